@@ -1,0 +1,5 @@
+"""Environments, the finite MDP behind the tabular ones, and their views."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,48 @@
+"""The Cython extensions: one for each .pyx file. Everything else is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+PACKAGES = ["core", "data", "learners", "envs", "agents"]
+CHECKED = bool(os.environ.get("GYMLOOM_CHECKED"))
+PORTABLE = bool(os.environ.get("GYMLOOM_PORTABLE"))
+
+# Without fused multiply-adds, the AVX2 and the portable code give the same bits.
+FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+
+
+def files(pattern: str) -> list[Path]:
+    return sorted(path for package in PACKAGES for path in Path(package).rglob(pattern))
+
+
+extensions = [
+    Extension(
+        ".".join(["gymloom", *source.with_suffix("").parts]),
+        [source.as_posix()],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("GYMLOOM_PORTABLE", "1")] if PORTABLE else [],
+        extra_compile_args=FLAGS,
+    )
+    for source in files("*.pyx")
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython-checked" if CHECKED else "build/cython",
+        include_path=sorted({str(header.parent) for header in files("*.pxd")}),
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
