@@ -1,0 +1,46 @@
+"""What every benchmark shares: a race between callables, and a row of the table."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    """One line of the table. `ratio` is how many times better than the peer we are."""
+
+    work: str
+    ours: str
+    peer: str = ""
+    ratio: float | None = None
+    target: float | None = None
+
+
+def race(*runners: Callable[[], object], tries: int = 3) -> list[float]:
+    """Each runner's best time in seconds. They take turns, so that noise falls on all alike."""
+    best = [math.inf] * len(runners)
+    for _ in range(tries):
+        for lane, run in enumerate(runners):
+            start = time.perf_counter()
+            run()
+            best[lane] = min(best[lane], time.perf_counter() - start)
+    return best
+
+
+def geometric_mean(ratios: Iterable[float]) -> float:
+    logs = [math.log(ratio) for ratio in ratios]
+    return math.exp(sum(logs) / len(logs))
+
+
+def duration(seconds: float) -> str:
+    for unit, size in [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]:
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def rate(count: float, seconds: float) -> str:
+    for unit, size in [("G", 1e9), ("M", 1e6), ("k", 1e3)]:
+        if count / seconds >= size:
+            return f"{count / seconds / size:.3g}{unit}/s"
+    return f"{count / seconds:.3g}/s"
