@@ -1,0 +1,2 @@
+from .active.learner import ActiveLearner as ActiveLearner
+from .linear.logistic import LogisticRegression as LogisticRegression
