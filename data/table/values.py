@@ -1,0 +1,88 @@
+"""Numbers and dates as people type them."""
+
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+NO_VALUE = re.compile(r"|-+|–|\?|\.|n/?a|nan|nat|null|none|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE)
+NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+−])?(?P<currency>[$€£¥₹] ?)?(?P<inner>-)?"
+    r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?P<exponent>[eE][-+]?\d{1,3})?"
+    r"(?P<unit> ?[%$€£¥₹]| [^\W\d]{1,3}| ?°[CF])?(?P<trailing>-)?(?(open)\))"
+)
+WELL_GROUPED = {
+    ".": re.compile(r"(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|\d{1,3}(\.\d{3})+)(,\d*)?"),
+}
+CLOCK = r"(?:,?[ T]\d{1,2}:\d\d.{0,22})?"
+YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({CLOCK})")
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(
+    rf"{YEAR_LAST.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d\d?{CLOCK}"
+    rf"|(?:[a-z]+, )?(?:\d\d?[- ]{MONTH}|{MONTH} \d\d?),?[- ](?:\d{{4}}|\d\d){CLOCK}",
+    re.IGNORECASE,
+)
+
+
+class Numeral(NamedTuple):
+    """A number taken apart, before its decimal mark is known."""
+
+    negative: bool
+    digits: str
+    exponent: str = ""
+    unit: str = ""
+
+    def value(self, decimal: str) -> float:
+        if not WELL_GROUPED[decimal].fullmatch(self.digits):
+            return math.nan
+        plain = self.digits.replace("," if decimal == "." else ".", "").replace(",", ".")
+        size = float(plain + self.exponent)
+        return math.nan if math.isinf(size) else -size if self.negative else size
+
+
+def split_number(text: str) -> Numeral | None:
+    if text.replace(".", "", 1).isdecimal():
+        return Numeral(False, text)
+    match = NUMBER.fullmatch(unicodedata.normalize("NFKC", text)) if len(text) < 50 else None
+    if not match:
+        return None
+    negative = match["sign"] in ("-", "−") or any(match.group("open", "inner", "trailing"))
+    unit = (match["currency"] or match["unit"] or "").strip()
+    return Numeral(negative, re.sub("[ '’]", "", match["digits"]), match["exponent"] or "", unit)
+
+
+def find_date_order(texts: Sequence[str]) -> tuple[str | None, str | None]:
+    """The order that dates like 31/01/2024 prove, and otherwise one that can be read both ways."""
+    doubtful = None
+    for match in filter(None, map(YEAR_LAST.fullmatch, texts)):
+        first, second = int(match[1]), int(match[3])
+        if first > 12 or second > 12 or match[2] == ".":
+            return "month-first" if second > 12 else "day-first", None
+        if first != second:
+            doubtful = doubtful or match[0]
+    return None, doubtful
+
+
+def parse_dates(texts: Sequence[str], day_first: bool) -> pd.Series:
+    """Moments without a time zone; one that has an offset becomes UTC. Anything else is NaT."""
+
+    def year_first(text: str) -> str | None:
+        if not (match := YEAR_LAST.fullmatch(text)):
+            return text if DATE.fullmatch(text) else None
+        day, month = match.group(1, 3) if day_first else match.group(3, 1)
+        century = "" if len(match[4]) == 4 else "20" if match[4] < "69" else "19"
+        return f"{century}{match[4]}-{month:0>2}-{day:0>2}{match[5]}" if int(month) <= 12 else None
+
+    spelled = pd.Series([year_first(text) for text in texts], dtype=object)
+    moments = pd.Series(pd.NaT, index=spelled.index, dtype="datetime64[us]")
+    with warnings.catch_warnings(action="ignore"):  # about time zone names
+        for style in ("ISO8601", "mixed"):  # the first is a hundred times faster
+            left = moments.isna() & spelled.notna()
+            parsed = pd.to_datetime(spelled[left], format=style, utc=True, errors="coerce")
+            moments[left] = parsed.dt.tz_localize(None).dt.as_unit("us")
+    return moments
