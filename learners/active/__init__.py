@@ -1,0 +1,1 @@
+"""Pool-based active learning: the loop, its strategies and its audit."""

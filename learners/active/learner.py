@@ -1,0 +1,210 @@
+"""The query, teach and refit loop."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from gymloom.core.checks import count, number
+from gymloom.learners.active.audit import Estimate, audits_due, estimate_accuracy
+from gymloom.learners.active.encoding import Encoder, Matrix, as_table, is_texts
+from gymloom.learners.active.model import Model
+from gymloom.learners.active.policy import as_strategy
+from gymloom.learners.active.pool import Pool
+
+ROUND = 64  # rows that a strategy picks at once, which bounds its memory
+
+
+class ActiveLearner:
+    """Ask for the labels that teach a classifier most.
+
+    X is the pool: an array, a sparse matrix, a DataFrame or a list of texts. Rows are positions in it.
+    `learner` is any classifier (by default, logistic regression), and is copied. A pipeline receives
+    X as it is; any other learner receives it encoded and standardised.
+    `strategy` is a name, a function `(pool, n)`, or a policy trained in gymloom/Labeling-v0.
+    `audit` is the share of questions that are drawn at random and held out for `estimate`.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        learner: Any = None,
+        strategy: Any = "auto",
+        audit: float = 0.0,
+        random_state: Any = None,
+    ) -> None:
+        self.audit = number("audit", audit, 0, 1)
+        self._strategy = as_strategy(strategy)
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31)
+        rng = np.random.default_rng(random_state)
+        table = as_table(X)
+        self._encoder = Encoder(table)
+        n = table.shape[0]
+        # Set aside before any choice: drawn later, audit rows would lack the hard ones already taken.
+        self._reserve = rng.permutation(n)[: math.ceil(self.audit * n)] if audit else np.empty(0, np.intp)
+        self.pool = Pool(X if is_texts(X) else table, self._encoder.pool, Model(learner, rng), rng)
+        self._is_reserved = np.zeros(n, dtype=bool)
+        self._is_reserved[self._reserve] = True
+        self.pool.open[self._reserve] = False
+        self._is_audit = np.zeros(n, dtype=bool)
+        self._is_settled = np.zeros(n, dtype=bool)
+        self._labels: dict[int, Hashable] = {}
+        self._code_of: dict[Hashable, int] = {}
+        self._classes = np.empty(0)
+        self._columns: list[int] = []
+
+    @property
+    def labels(self) -> dict[int, Hashable]:
+        """Each labelled row's label, audit rows included."""
+        return dict(self._labels)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The classes met so far, in the order of `predict_proba`'s columns."""
+        return self._classes
+
+    def query(self, n: int = 1, strategy: Any = None) -> np.ndarray:
+        """The next n rows to label; fewer when the pool runs out. `strategy` holds for this call alone."""
+        if type(n) is not int or n < 0:
+            n = count("n", n)
+        choose = self._strategy if strategy is None else as_strategy(strategy)
+        if not self.audit:
+            rows = self._choose(choose, n)
+            self._is_audit[rows] = False
+            return rows
+        n = min(n, len(self._is_settled) - int(np.count_nonzero(self._is_settled)))
+        reserve = self._reserve[~self._is_settled[self._reserve]]
+        audits = np.array(audits_due(self.audit, len(self._labels), n), dtype=bool)
+        audits &= audits.cumsum() <= len(reserve)
+        n_audits = int(audits.sum())
+        chosen = self._choose(choose, n - n_audits)
+        rows = np.empty(n, dtype=np.intp)
+        rows[audits] = reserve[:n_audits]
+        rows[~audits] = np.concatenate([chosen, reserve[n_audits : n - len(chosen)]])
+        self._is_audit[rows] = audits
+        return rows
+
+    def _choose(self, strategy: Any, n: int) -> np.ndarray:
+        pool = self.pool
+        n = min(n, int(np.count_nonzero(pool.open)))
+        if 0 < n <= ROUND:
+            return strategy(pool, n)
+        try:
+            while len(pool.pending) < n:
+                rows = strategy(pool, min(ROUND, n - len(pool.pending)))
+                pool.pending = np.concatenate([pool.pending, rows])
+                pool.open[rows] = False
+            return pool.pending
+        finally:
+            pool.open[pool.pending] = True
+            pool.pending = pool.pending[:0]
+
+    def teach(self, rows: Any, labels: Any, audit: bool | None = None) -> None:
+        """Give rows their labels, or correct them. Rows are held out if `audit`; by default, as asked."""
+        rows, labels = self._check_rows(rows), _check_labels(labels)
+        if len(rows) != len(labels):
+            raise ValueError(
+                f"teach needs one label for each row; got {len(rows)} rows and {len(labels)} labels"
+            )
+        pool, classes_stay = self.pool, True
+        for row, label in zip(rows, labels, strict=True):
+            if audit is not None:
+                self._is_audit[row] = audit
+            if row in self._labels or label not in self._code_of:
+                classes_stay = False
+            elif not self._is_audit[row]:
+                pool.codes[row] = self._code_of[label]
+            self._labels[row], self._is_settled[row], pool.open[row] = label, True, False
+        if not classes_stay:
+            self._recode()
+        elif not self.audit or not self._is_audit[rows].all():
+            pool.relabelled(pool.n_classes)
+
+    def skip(self, rows: Any) -> None:
+        """Never ask for these rows again. A label that one already has is kept."""
+        rows = self._check_rows(rows)
+        self._is_settled[rows], self.pool.open[rows] = True, False
+
+    def forget(self, rows: Any) -> None:
+        """Take back these rows' labels or skips, so that they can be asked again."""
+        rows = self._check_rows(rows)
+        for row in rows:
+            self._labels.pop(row, None)
+        self._is_settled[rows], self.pool.open[rows] = False, ~self._is_reserved[rows]
+        self._recode()
+
+    def is_audit(self, row: int) -> bool:
+        """Whether the row was asked, or taught, as one to hold out."""
+        (row,) = self._check_rows(row)
+        return bool(self._is_audit[row])
+
+    def _recode(self) -> None:
+        training = {row: label for row, label in self._labels.items() if not self._is_audit[row]}
+        classes = _in_order(set(self._labels.values()))
+        trained = set(training.values())
+        self._columns = [column for column, label in enumerate(classes) if label in trained]
+        self._code_of = {classes[column]: code for code, column in enumerate(self._columns)}
+        same_type = len({type(label) for label in classes}) == 1
+        self._classes = np.array(classes, dtype=None if same_type else object)
+        self.pool.codes[:] = -1
+        self.pool.codes[list(training)] = [self._code_of[label] for label in training.values()]
+        self.pool.relabelled(len(trained))
+
+    def predict_proba(self, X: Any = None) -> np.ndarray:
+        """Each row's probability of each of `classes_`. Without X, of the pool's rows."""
+        if not self._labels:
+            raise ValueError("there is nothing to predict from yet: teach at least one label first")
+        known = self.pool.proba if X is None else self.pool.proba_of(*self.encode(X))
+        if not self._columns:
+            return np.full((len(known), len(self._classes)), 1 / len(self._classes))
+        proba = np.zeros((len(known), len(self._classes)))
+        proba[:, self._columns] = known
+        return proba
+
+    def predict(self, X: Any = None) -> np.ndarray:
+        """The model's class for each row of X or, without X, of the pool, labelled rows included."""
+        return self._classes[self.predict_proba(X).argmax(axis=1)]
+
+    def encode(self, X: Any) -> tuple[Any, Matrix]:
+        """New rows as a pipeline reads them and as other learners do, for `pool.proba_of`."""
+        table = as_table(X)
+        return X if is_texts(X) else table, self._encoder.encode(table)
+
+    def estimate(self) -> Estimate:
+        """The accuracy on new rows like the pool's, with a 95% interval, from the audit rows."""
+        rows = [row for row in self._labels if self._is_audit[row]]
+        if not rows or not self._columns:
+            # With nothing to train on, any prediction would come from the audit's own labels.
+            return estimate_accuracy(0, 0)
+        codes = [self._code_of.get(self._labels[row], -1) for row in rows]
+        return estimate_accuracy(int((self.pool.proba[rows].argmax(axis=1) == codes).sum()), len(rows))
+
+    def _check_rows(self, rows: Any) -> list[int]:
+        array = np.asarray(rows)
+        if array.ndim > 1 or (array.size and array.dtype.kind not in "iu"):
+            raise TypeError(f"rows must be whole numbers, positions in the pool; got {rows!r}")
+        positions, n = array.reshape(-1).tolist(), len(self._is_audit)
+        for row in positions:
+            if not 0 <= row < n:
+                raise ValueError(f"row {row} is outside the pool, whose rows are 0 to {n - 1}")
+        return positions
+
+
+def _check_labels(labels: Any) -> list[Hashable]:
+    values = labels.tolist() if hasattr(labels, "tolist") else labels
+    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
+        values = [values]
+    values = [label.item() if isinstance(label, np.generic) else label for label in values]
+    for label in values:
+        if isinstance(label, list | tuple | set | dict | np.ndarray):
+            raise TypeError(f"a label must be one name or number, not {label!r}")
+        # Missing values are unequal to themselves, and pandas' NA is not even that.
+        if label is None or (label == label) is not True:
+            raise ValueError(f"{label!r} is not a label; use skip() for a row that has none")
+    return values
+
+
+def _in_order(labels: set[Any]) -> list[Any]:
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))

@@ -1,0 +1,89 @@
+"""One way to refit and ask any classifier, taking the unvalidated path where the classifier is ours."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from gymloom.learners import LogisticRegression
+from gymloom.learners.active.encoding import Matrix, dense, take
+
+# Below this many labels in some class, a learner may refuse to work (five neighbours, five folds).
+FEW_LABELS = 5
+
+
+def default_learner() -> Any:
+    return LogisticRegression(warm_start=True)
+
+
+class Model:
+    """A private copy of the learner. A pipeline reads the user's rows; others read the encoded matrix."""
+
+    def __init__(self, learner: Any, rng: np.random.Generator) -> None:
+        self.reads_raw = self.uses_pool = False
+        self.estimator = default_learner() if learner is None else self._adopt(learner, rng)
+        self._is_ours = hasattr(self.estimator, "_fit_encoded") and not self.uses_pool
+        self._stand_in: Model | None = None
+        self._has_warned = False
+
+    def _adopt(self, learner: Any, rng: np.random.Generator) -> Any:
+        if isinstance(learner, type) or not all(hasattr(learner, name) for name in ("fit", "get_params")):
+            raise TypeError(f"learner must be a classifier such as LogisticRegression(), not {learner!r}")
+        estimator = clone(learner)
+        settings = estimator.get_params()
+        parts = [estimator, *settings.values()]
+        self.reads_raw = any(isinstance(part, Pipeline) for part in parts)
+        self.uses_pool = any("semi" in type(part).__module__ for part in parts)
+        unseeded = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
+        return estimator.set_params(**{key: int(rng.integers(2**31)) for key in unseeded})
+
+    def fit(self, table: Any, matrix: Matrix, rows: np.ndarray, codes: np.ndarray, n_classes: int) -> None:
+        """Learn that `rows` have the classes `codes`, among which each of range(n_classes) occurs."""
+        if self._is_ours:
+            self.estimator._fit_encoded(matrix[rows], codes, n_classes)
+            return
+        self._stand_in = None
+        inputs = table if self.reads_raw else matrix
+        few = np.bincount(codes).min() < FEW_LABELS
+        try:
+            if self.uses_pool:
+                marked = np.full(matrix.shape[0], -1)
+                marked[rows] = codes
+                self.estimator.fit(inputs, marked)
+            else:
+                self.estimator.fit(take(inputs, rows), codes)
+            if few:
+                self.estimator.predict(take(inputs, rows[:1]))
+        except ValueError as error:
+            if not few:
+                raise
+            if not self._has_warned:
+                warnings.warn(
+                    f"logistic regression stands in for {type(self.estimator).__name__} until it can be "
+                    f"fitted or each class has {FEW_LABELS} labels: {error}",
+                    stacklevel=2,
+                )
+            self._has_warned = True
+            self._stand_in = Model(None, np.random.default_rng(0))
+            self._stand_in.fit(table, matrix, rows, codes, n_classes)
+
+    def proba(self, table: Any, matrix: Matrix) -> np.ndarray:
+        if self._is_ours:
+            return np.ascontiguousarray(self.estimator._predict_proba(matrix), dtype=np.float64)
+        if self._stand_in is not None:
+            return self._stand_in.proba(table, matrix)
+        proba = np.array(self._ask(table if self.reads_raw else matrix), dtype=np.float64, order="C")
+        # A graph method has no answer for a row that no label reaches.
+        proba[~np.isfinite(proba).all(axis=1)] = 1 / proba.shape[1]
+        return proba
+
+    def _ask(self, inputs: Any) -> np.ndarray:
+        if hasattr(self.estimator, "predict_proba"):
+            return self.estimator.predict_proba(inputs)
+        if hasattr(self.estimator, "decision_function"):
+            scores = self.estimator.decision_function(inputs)
+            return softmax(np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores, axis=1)
+        return self.estimator.predict(inputs)[:, None] == self.estimator.classes_

@@ -1,0 +1,79 @@
+"""A policy trained in gymloom/Labeling-v0, used as a strategy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gymloom.core.checks import one_of
+from gymloom.learners.active.names import STRATEGY_NAMES
+from gymloom.learners.active.observation import (
+    N_STATES,
+    POOL_FEATURES,
+    ROW_FEATURES,
+    offer,
+    pool_features,
+    pool_state,
+)
+from gymloom.learners.active.pool import Pool
+from gymloom.learners.active.strategies import STRATEGIES, Strategy
+
+
+def as_strategy(strategy: Any) -> Strategy:
+    if isinstance(strategy, str):
+        return STRATEGIES.get(strategy) or STRATEGIES[one_of("strategy", strategy, STRATEGY_NAMES)]
+    if hasattr(strategy, "predict"):
+        return PolicyStrategy(strategy)
+    if callable(strategy):
+        return strategy
+    raise TypeError(f"strategy must be a name, a function or a policy with predict(), not {strategy!r}")
+
+
+class PolicyStrategy:
+    """Shows a policy what the environment would, and follows its action.
+
+    The kind of observation and action is read from the policy's spaces, or from its `q_table`. Give
+    `strategies` if the environment was given them.
+    """
+
+    def __init__(self, policy: Any, strategies: Sequence[str] = STRATEGY_NAMES) -> None:
+        self.policy = policy
+        self.strategies = [as_strategy(name) for name in strategies]
+        space = getattr(policy, "observation_space", None)
+        n_actions = getattr(getattr(policy, "action_space", None), "n", len(strategies))
+        n_states, shape = getattr(space, "n", None), getattr(space, "shape", (len(POOL_FEATURES),))
+        if hasattr(policy, "q_table"):
+            n_states, n_actions = policy.q_table.shape
+        self._is_discrete = n_states == N_STATES
+        picks_rows = shape == (len(POOL_FEATURES) + n_actions * len(ROW_FEATURES),)
+        self._n_candidates = int(n_actions) if picks_rows else 0
+        if not picks_rows and not self._is_discrete and (n_states or shape != (len(POOL_FEATURES),)):
+            raise ValueError("this policy's observations are not those of gymloom/Labeling-v0")
+        if not picks_rows and n_actions != len(strategies):
+            raise ValueError(
+                f"this policy has {n_actions} actions for {len(strategies)} strategies; name those that "
+                "it was trained with: PolicyStrategy(policy, env.unwrapped.strategies)"
+            )
+
+    def __call__(self, pool: Pool, n: int) -> np.ndarray:
+        if self._n_candidates:
+            return self._pick_rows(pool, n)
+        action = self._act(pool_state(pool) if self._is_discrete else pool_features(pool))
+        if not 0 <= action < len(self.strategies):
+            raise ValueError(f"the policy chose action {action}, of {len(self.strategies)} strategies")
+        return self.strategies[action](pool, n)
+
+    def _act(self, observation: Any) -> int:
+        return int(self.policy.predict(observation, deterministic=True)[0])
+
+    def _pick_rows(self, pool: Pool, n: int) -> np.ndarray:
+        start = len(pool.pending)
+        try:
+            for _ in range(n):
+                rows, observation = offer(pool, self._n_candidates)
+                row = rows[self._act(observation) % len(rows)]
+                pool.pending, pool.open[row] = np.append(pool.pending, row), False
+            return pool.pending[start:]
+        finally:
+            pool.open[pool.pending[start:]] = True
+            pool.pending = pool.pending[:start]
