@@ -10,7 +10,8 @@ from gymloom.learners.active.encoding import Matrix, dense
 N_REFERENCES = 512
 N_DIRECTIONS = 16
 BLOCK = 2**22  # distances held at once
-WIDTH = 0.5  # of the similarity kernel, as a share of the median squared distance
+MOST_COMPARED = 2048  # labelled rows that a sample is compared with
+WIDTH = 0.25  # of the similarity kernel, as a share of the median squared distance
 
 
 def squared_norms(matrix: Matrix) -> np.ndarray:
@@ -98,6 +99,13 @@ class Geometry:
         """Each reference's similarity to the nearest of `rows`."""
         return self.kernel(self.nearest_of_references.to(rows))
 
+    def among(self, rows: np.ndarray, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The similarity of `rows` to one another, and of each to the nearest of `labelled`."""
+        labelled = labelled[:: -1 - len(labelled) // MOST_COMPARED]
+        distances = squared_distances(self.matrix[rows], self.matrix[np.concatenate([rows, labelled])])
+        similarity = self.kernel(distances[:, : len(rows)].astype(np.float32, order="C"))
+        return similarity, self.kernel(distances[:, len(rows) :].min(axis=1, initial=np.inf))
+
     @cached_property
     def embedding(self) -> np.ndarray:
         """Every row along the references' leading principal components."""
@@ -116,7 +124,7 @@ class Geometry:
 
     @cached_property
     def density(self) -> np.ndarray:
-        """Each row's density under a Gaussian mixture, as a rank in (0, 1]: the raw one spans many decades."""
+        """Each row's density under a Gaussian mixture, as a rank in (0, 1]: raw ones span decades."""
         from gymloom.learners import GaussianMixture
 
         sample = self.embedding[self.references]

@@ -9,6 +9,7 @@ import numpy as np
 from gymloom.core.checks import count, number
 from gymloom.learners.active.audit import Estimate, audits_due, estimate_accuracy
 from gymloom.learners.active.encoding import Encoder, Matrix, as_table, is_texts
+from gymloom.learners.active.labels import check_labels, in_order
 from gymloom.learners.active.model import Model
 from gymloom.learners.active.policy import as_strategy
 from gymloom.learners.active.pool import Pool
@@ -103,7 +104,7 @@ class ActiveLearner:
 
     def teach(self, rows: Any, labels: Any, audit: bool | None = None) -> None:
         """Give rows their labels, or correct them. Rows are held out if `audit`; by default, as asked."""
-        rows, labels = self._check_rows(rows), _check_labels(labels)
+        rows, labels = self._check_rows(rows), check_labels(labels)
         if len(rows) != len(labels):
             raise ValueError(
                 f"teach needs one label for each row; got {len(rows)} rows and {len(labels)} labels"
@@ -142,7 +143,7 @@ class ActiveLearner:
 
     def _recode(self) -> None:
         training = {row: label for row, label in self._labels.items() if not self._is_audit[row]}
-        classes = _in_order(set(self._labels.values()))
+        classes = in_order(set(self._labels.values()))
         trained = set(training.values())
         self._columns = [column for column, label in enumerate(classes) if label in trained]
         self._code_of = {classes[column]: code for code, column in enumerate(self._columns)}
@@ -190,21 +191,3 @@ class ActiveLearner:
             if not 0 <= row < n:
                 raise ValueError(f"row {row} is outside the pool, whose rows are 0 to {n - 1}")
         return positions
-
-
-def _check_labels(labels: Any) -> list[Hashable]:
-    values = labels.tolist() if hasattr(labels, "tolist") else labels
-    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
-        values = [values]
-    values = [label.item() if isinstance(label, np.generic) else label for label in values]
-    for label in values:
-        if isinstance(label, list | tuple | set | dict | np.ndarray):
-            raise TypeError(f"a label must be one name or number, not {label!r}")
-        # Missing values are unequal to themselves, and pandas' NA is not even that.
-        if label is None or (label == label) is not True:
-            raise ValueError(f"{label!r} is not a label; use skip() for a row that has none")
-    return values
-
-
-def _in_order(labels: set[Any]) -> list[Any]:
-    return sorted(labels, key=lambda label: (isinstance(label, str), label))

@@ -1,15 +1,19 @@
 """One way to refit and ask any classifier, taking the unvalidated path where the classifier is ours."""
 
+import math
 import warnings
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
+from gymloom.core.memory import require_memory
 from gymloom.learners import LogisticRegression
-from gymloom.learners.active.encoding import Matrix, dense, take
+from gymloom.learners.active.encoding import Matrix, take
+from gymloom.learners.base import Classifier
 
 # Below this many labels in some class, a learner may refuse to work (five neighbours, five folds).
 FEW_LABELS = 5
@@ -19,34 +23,41 @@ def default_learner() -> Any:
     return LogisticRegression(warm_start=True)
 
 
+def check_learner(learner: Any) -> Any:
+    if not isinstance(learner, BaseEstimator) or is_regressor(learner) or not hasattr(learner, "predict"):
+        raise TypeError(f"learner must be a classifier such as LogisticRegression(), not {learner!r}")
+    return learner
+
+
 class Model:
     """A private copy of the learner. A pipeline reads the user's rows; others read the encoded matrix."""
 
     def __init__(self, learner: Any, rng: np.random.Generator) -> None:
         self.reads_raw = self.uses_pool = False
         self.estimator = default_learner() if learner is None else self._adopt(learner, rng)
-        self._is_ours = hasattr(self.estimator, "_fit_encoded") and not self.uses_pool
+        # Class weights are applied by the public `fit`.
+        is_plain = not self.uses_pool and getattr(self.estimator, "class_weight", None) is None
+        self._is_ours = is_plain and isinstance(self.estimator, Classifier)
+        self._takes_sparse = self.reads_raw or get_tags(self.estimator).input_tags.sparse
         self._stand_in: Model | None = None
         self._has_warned = False
 
     def _adopt(self, learner: Any, rng: np.random.Generator) -> Any:
-        if isinstance(learner, type) or not all(hasattr(learner, name) for name in ("fit", "get_params")):
-            raise TypeError(f"learner must be a classifier such as LogisticRegression(), not {learner!r}")
-        estimator = clone(learner)
+        estimator = clone(check_learner(learner))
         settings = estimator.get_params()
         parts = [estimator, *settings.values()]
         self.reads_raw = any(isinstance(part, Pipeline) for part in parts)
-        self.uses_pool = any("semi" in type(part).__module__ for part in parts)
+        self.uses_pool = any("semi_supervised" in type(part).__module__ for part in parts)
         unseeded = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
         return estimator.set_params(**{key: int(rng.integers(2**31)) for key in unseeded})
 
     def fit(self, table: Any, matrix: Matrix, rows: np.ndarray, codes: np.ndarray, n_classes: int) -> None:
         """Learn that `rows` have the classes `codes`, among which each of range(n_classes) occurs."""
         if self._is_ours:
-            self.estimator._fit_encoded(matrix[rows], codes, n_classes)
+            self.estimator._fit_encoded(self._readable(matrix[rows]), codes, n_classes)
             return
         self._stand_in = None
-        inputs = table if self.reads_raw else matrix
+        inputs = table if self.reads_raw else self._readable(matrix)
         few = np.bincount(codes).min() < FEW_LABELS
         try:
             if self.uses_pool:
@@ -72,13 +83,24 @@ class Model:
 
     def proba(self, table: Any, matrix: Matrix) -> np.ndarray:
         if self._is_ours:
-            return np.ascontiguousarray(self.estimator._predict_proba(matrix), dtype=np.float64)
+            return np.ascontiguousarray(
+                self.estimator._predict_proba(self._readable(matrix)), dtype=np.float64
+            )
         if self._stand_in is not None:
             return self._stand_in.proba(table, matrix)
-        proba = np.array(self._ask(table if self.reads_raw else matrix), dtype=np.float64, order="C")
+        proba = np.array(
+            self._ask(table if self.reads_raw else self._readable(matrix)), dtype=np.float64, order="C"
+        )
         # A graph method has no answer for a row that no label reaches.
         proba[~np.isfinite(proba).all(axis=1)] = 1 / proba.shape[1]
         return proba
+
+    def _readable(self, matrix: Matrix) -> Matrix:
+        if self._takes_sparse or isinstance(matrix, np.ndarray):
+            return matrix
+        name = type(self.estimator).__name__
+        require_memory(8 * math.prod(matrix.shape), f"{name} takes no sparse input, and a dense copy")
+        return matrix.toarray()
 
     def _ask(self, inputs: Any) -> np.ndarray:
         if hasattr(self.estimator, "predict_proba"):

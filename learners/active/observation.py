@@ -22,6 +22,10 @@ ROW_FEATURES = ("doubt", "entropy", "covered", "coverage_gain", "class_share")
 N_STATES = 24
 
 
+def observation_size(n_candidates: int) -> int:
+    return len(POOL_FEATURES) + n_candidates * len(ROW_FEATURES)
+
+
 def pool_features(pool: Pool) -> np.ndarray:
     """POOL_FEATURES, each from 0 to 1."""
     n_labels, n_classes = len(pool.trained), pool.n_classes

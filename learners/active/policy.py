@@ -7,14 +7,7 @@ import numpy as np
 
 from gymloom.core.checks import one_of
 from gymloom.learners.active.names import STRATEGY_NAMES
-from gymloom.learners.active.observation import (
-    N_STATES,
-    POOL_FEATURES,
-    ROW_FEATURES,
-    offer,
-    pool_features,
-    pool_state,
-)
+from gymloom.learners.active.observation import N_STATES, observation_size, offer, pool_features, pool_state
 from gymloom.learners.active.pool import Pool
 from gymloom.learners.active.strategies import STRATEGIES, Strategy
 
@@ -41,13 +34,13 @@ class PolicyStrategy:
         self.strategies = [as_strategy(name) for name in strategies]
         space = getattr(policy, "observation_space", None)
         n_actions = getattr(getattr(policy, "action_space", None), "n", len(strategies))
-        n_states, shape = getattr(space, "n", None), getattr(space, "shape", (len(POOL_FEATURES),))
+        n_states, shape = getattr(space, "n", None), getattr(space, "shape", (observation_size(0),))
         if hasattr(policy, "q_table"):
             n_states, n_actions = policy.q_table.shape
         self._is_discrete = n_states == N_STATES
-        picks_rows = shape == (len(POOL_FEATURES) + n_actions * len(ROW_FEATURES),)
+        picks_rows = shape == (observation_size(n_actions),)
         self._n_candidates = int(n_actions) if picks_rows else 0
-        if not picks_rows and not self._is_discrete and (n_states or shape != (len(POOL_FEATURES),)):
+        if not picks_rows and not self._is_discrete and (n_states or shape != (observation_size(0),)):
             raise ValueError("this policy's observations are not those of gymloom/Labeling-v0")
         if not picks_rows and n_actions != len(strategies):
             raise ValueError(

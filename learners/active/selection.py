@@ -3,10 +3,11 @@
 import numpy as np
 
 from gymloom.learners.active._scores import coverage_gains
-from gymloom.learners.active.geometry import N_REFERENCES, squared_distances
+from gymloom.learners.active.geometry import squared_distances
 from gymloom.learners.active.pool import Pool
 
 SHORTLIST = 4  # rows considered for each place in a batch
+SAMPLE = 256  # rows that stand for a large pool in `cover`
 
 
 def draw(pool: Pool, n: int) -> np.ndarray:
@@ -45,27 +46,30 @@ def spread(pool: Pool, scores: np.ndarray, n: int) -> np.ndarray:
     return rows[chosen]
 
 
-def candidates(pool: Pool, weights: np.ndarray | None) -> np.ndarray:
-    """All of a small pool. Of a large one, open rows at random and those with the highest weights."""
-    if pool.geometry.is_small:
-        return pool.geometry.references
-    rows = draw(pool, N_REFERENCES // 2)
-    return rows if weights is None else np.union1d(rows, top(pool, weights, N_REFERENCES // 2))
+def cover(pool: Pool, n: int, weights: np.ndarray, merit: np.ndarray | None = None) -> np.ndarray:
+    """Greedily, the rows that most raise the weighted similarity of rows to their nearest labelled one.
 
-
-def cover(pool: Pool, n: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """Greedily, the rows that most raise the weighted similarity of rows to their nearest labelled one."""
+    A row's gain is multiplied by its `merit`.
+    """
     geometry = pool.geometry
-    rows = candidates(pool, weights)
-    similarity = geometry.similarity_of_references if geometry.is_small else geometry.similarity(rows)
-    covered = geometry.covered(pool.taken)
-    of_references = np.ones(len(covered)) if weights is None else weights[geometry.references]
-    available = pool.open[rows]
+    if geometry.is_small:
+        rows, similarity = geometry.references, geometry.similarity_of_references
+        covered = geometry.covered(pool.taken)
+    else:
+        rows, weights = _weighted_sample(pool, weights)
+        similarity, covered = geometry.among(rows, pool.taken)
+    available, factor = pool.open[rows], 1.0 if merit is None else merit[rows]
     chosen = []
-    for _ in range(n):
-        gains = coverage_gains(similarity, covered, of_references)
-        best = np.where(available, gains, -1).argmax()
+    while True:
+        best = np.where(available, factor * coverage_gains(similarity, covered, weights), -1).argmax()
         chosen.append(best)
+        if len(chosen) == n:
+            return rows[chosen]
         available[best] = False
         covered = np.maximum(covered, similarity[:, best])
-    return rows[chosen]
+
+
+def _weighted_sample(pool: Pool, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Open rows drawn in proportion to their weights, and the weight that each then stands for."""
+    rows = top(pool, (weights + 1e-12) / pool.rng.exponential(size=len(weights)), SAMPLE)
+    return rows, np.maximum(weights[rows], weights.sum(where=pool.open) / SAMPLE)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gymloom.learners.active import _scores
+from gymloom.learners.active.geometry import squared_distances, squared_norms
 from gymloom.learners.active.model import default_learner
 from gymloom.learners.active.names import STRATEGY_NAMES
 from gymloom.learners.active.pool import Pool
@@ -14,6 +15,7 @@ from gymloom.learners.active.selection import cover, draw, spread
 Strategy = Callable[[Pool, int], np.ndarray]
 
 COMMITTEE_SIZE = 5
+MOST_CLUSTERS = 128
 
 
 def entropy(pool: Pool, n: int) -> np.ndarray:
@@ -46,7 +48,23 @@ def committee(pool: Pool, n: int) -> np.ndarray:
 
 
 def cluster(pool: Pool, n: int) -> np.ndarray:
-    return cover(pool, n)
+    """The central rows of the largest k-means clusters without a label, for k = labels so far + n."""
+    from gymloom.learners import KMeans
+
+    geometry, taken = pool.geometry, pool.taken
+    embedding = geometry.embedding
+    k = min(len(taken) + n, MOST_CLUSTERS, len(geometry.references))
+    means = KMeans(k, n_init=1, random_state=int(pool.rng.integers(2**31)))
+    centres = means._fit(embedding[geometry.references]).cluster_centers_
+    sizes = np.bincount(means.labels_, minlength=k)
+    labels = np.bincount(squared_distances(embedding[taken], centres).argmin(axis=1), minlength=k)
+    neediest = np.lexsort((-sizes, labels, sizes == 0))
+    chosen, available = np.empty(n, dtype=np.intp), pool.open.copy()
+    for i in range(n):
+        distances = squared_norms(embedding - centres[neediest[i % k]])
+        chosen[i] = np.where(available, distances, np.inf).argmin()
+        available[chosen[i]] = False
+    return chosen
 
 
 def density(pool: Pool, n: int) -> np.ndarray:
@@ -66,7 +84,7 @@ def farthest(pool: Pool, n: int) -> np.ndarray:
 
 def coverage(pool: Pool, n: int) -> np.ndarray:
     """The rows that most raise the pool's mean similarity to its nearest labelled row."""
-    return cover(pool, n)
+    return cover(pool, n, np.ones(len(pool.codes)))
 
 
 def uncertain_coverage(pool: Pool, n: int) -> np.ndarray:
@@ -80,7 +98,8 @@ def random(pool: Pool, n: int) -> np.ndarray:
 
 
 def auto(pool: Pool, n: int) -> np.ndarray:
-    return cover(pool, n, pool.doubt)
+    """Rows that are in doubt themselves and resemble many others in doubt that no label is near."""
+    return cover(pool, n, pool.doubt**2, merit=pool.doubt)
 
 
 STRATEGIES: dict[str, Strategy] = {name: getattr(sys.modules[__name__], name) for name in STRATEGY_NAMES}

@@ -1,0 +1,26 @@
+"""Labels as users give them: any names or numbers, -1 included, but none missing."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+
+def check_labels(labels: Any) -> list[Hashable]:
+    """One label or several, as a list of plain Python values."""
+    values = labels.tolist() if hasattr(labels, "tolist") else labels
+    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
+        values = [values]
+    values = [label.item() if isinstance(label, np.generic) else label for label in values]
+    for label in values:
+        if isinstance(label, list | tuple | set | dict | np.ndarray):
+            raise TypeError(f"a label must be one name or number, not {label!r}")
+        # Missing values are unequal to themselves, and pandas' NA is not even that.
+        if label is None or (label == label) is not True:
+            raise ValueError(f"{label!r} is not a label; leave out, or skip, a row that has none")
+    return values
+
+
+def in_order(labels: set[Any]) -> list[Any]:
+    """Sorted, with numbers before names."""
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
