@@ -29,6 +29,7 @@ class Grid:
     source: bytes
     rows: list[list[str]]
     separator: str = ","
+    encoding: str | None = None
     sheet: str | None = None
 
 
@@ -44,14 +45,14 @@ def read_grid(
     if sheet is not None:
         raise ValueError(f"{path} is not an Excel workbook, so it has no sheet {sheet!r}")
     try:
-        text = source.decode(encoding or "utf-8-sig")
+        text = source.decode(encoding or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{path} is not {encoding or 'UTF-8'} text ({error}); save it as CSV UTF-8, or name its "
             "encoding, as in --encoding cp1252 or --encoding utf-16"
         ) from error
     separator = one_of("separator", separator, SEPARATORS) if separator else _find_separator(text)
-    return Grid(path, source, _split(path, text, separator), separator)
+    return Grid(path, source, _split(path, text, separator), separator, encoding)
 
 
 def _require_room(path: Path, size: int) -> None:

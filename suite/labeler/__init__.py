@@ -1,0 +1,1 @@
+"""`gymloom label`: active learning on a user's table, with a person at the terminal."""

@@ -1,0 +1,41 @@
+"""The class names and their keys."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import count
+
+from gymloom.data.table.layout import fold
+
+MOST_CLASSES = 500
+
+
+class Classes:
+    """Names in the order met, so that a key keeps its meaning. The first spelling of a name is kept."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._by_fold: dict[str, str] = {}
+        for name in names:
+            self.add(name)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._by_fold.values())
+
+    def find(self, name: str) -> str | None:
+        return self._by_fold.get(fold(name))
+
+    def add(self, name: str) -> str:
+        if len(self._by_fold) == MOST_CLASSES and not self.find(name):
+            raise ValueError(f"there are more than {MOST_CLASSES} classes; is --column the label column?")
+        return self._by_fold.setdefault(fold(name), name.strip())
+
+    def nearest(self, name: str) -> str | None:
+        wanted = fold(name)
+        close = difflib.get_close_matches(wanted, self._by_fold, n=1, cutoff=0.7)
+        close += [known for known in self._by_fold if known.startswith(wanted)]
+        return self._by_fold[close[0]] if close else None
+
+    def by_key(self) -> dict[str, str]:
+        """Keys count from 1, except that a class named with a number is its own key."""
+        free = (str(number) for number in count(1) if str(number) not in self._by_fold)
+        return {key if key.isdecimal() else next(free): name for key, name in self._by_fold.items()}

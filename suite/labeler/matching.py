@@ -1,0 +1,55 @@
+"""Finding each saved answer's row in a sheet that may have been sorted, extended or saved again."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+from functools import cache
+
+from gymloom.data.table.layout import fold
+from gymloom.data.table.values import DATE, split_number
+from gymloom.labeler.journal import Answer
+from gymloom.labeler.task import Task
+
+
+def match_answers(task: Task, answers: list[Answer]) -> list[list[int]]:
+    """Each answer's items: none if its row is gone, and several only where they can't be told apart."""
+    find = cache(task.table.find)
+
+    @cache
+    def exact_index(names: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
+        places = [task.shown.index(name) for name in names]
+        index = defaultdict(list)
+        for item, cells in enumerate(task.contents):
+            index[tuple(cells[place] for place in places)].append(item)
+        return index
+
+    @cache
+    def loose_index(name: str) -> dict[Hashable, set[int]]:
+        index: dict[Hashable, set[int]] = defaultdict(set)
+        for (cell,), items in exact_index((name,)).items():
+            index[_as_resaved(cell)].update(items)
+        return index
+
+    def match(answer: Answer) -> list[int]:
+        cells = {name: cell for old, cell in answer.cells.items() if (name := find(old)) in task.shown}
+        id = task.id or (answer.id and find(answer.id))
+        key = {id: cells[id]} if id and cells.get(id) else cells
+        items = exact_index(tuple(key)).get(tuple(key.values()), []) if key else []
+        if items and len(key) == len(answer.cells):
+            return items
+        if not items and any(key.values()):
+            agreeing = [loose_index(name).get(_as_resaved(cell), set()) for name, cell in key.items() if cell]
+            items = sorted(set.intersection(*sorted(agreeing, key=len)))
+        return items if len({task.contents[item] for item in items}) == 1 else []
+
+    return [match(answer) for answer in answers]
+
+
+def _as_resaved(cell: str) -> Hashable:
+    """What survives when a spreadsheet opens and saves a CSV: not zeros, seconds or the order of a date."""
+    if DATE.fullmatch(cell):
+        return tuple(sorted(filter(None, (int(part) % 2000 for part in re.findall(r"\d+", cell)[:5]))))
+    if numeral := split_number(cell):
+        whole, _, fraction = numeral.digits.replace(",", ".").partition(".")
+        return numeral._replace(digits=f"{whole.lstrip('0')}.{fraction.rstrip('0')}")
+    return fold(cell)
