@@ -9,7 +9,7 @@ import numpy as np
 
 from gymloom.core.checks import count, number, one_of
 from gymloom.envs.labeling.episode import Episode, Rules
-from gymloom.envs.labeling.tables import load_tables
+from gymloom.envs.labeling.tables import load_datasets
 from gymloom.envs.viewed import View, ViewedEnv
 from gymloom.learners.active.model import check_learner
 from gymloom.learners.active.names import STRATEGY_NAMES
@@ -81,7 +81,7 @@ class LabelingEnv(ViewedEnv):
             count("labels_per_class", labels_per_class),
             number("noise", noise, 0, 1),
         )
-        self.tables = load_tables(dataset, target)
+        self.tables = load_datasets(dataset, target)
         for table in self.tables:
             self._rules.sizes(table)
         self.last_strategy = ""
@@ -97,7 +97,7 @@ class LabelingEnv(ViewedEnv):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         """`options={"dataset": i}` takes the i-th of several tables, in place of a random one."""
         super().reset(seed=seed)
-        index = (options or {}).get("dataset", self.np_random.integers(len(self.tables)))
+        index = (options or {}).get("dataset", int(self.np_random.integers(len(self.tables))))
         table = self.tables[count("options['dataset']", index, 0, len(self.tables) - 1)]
         self._episode, self.last_strategy = Episode(table, self._rules, self.np_random), ""
         return self._look(self._episode)

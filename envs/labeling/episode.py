@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gymloom.envs.labeling.tables import Table
+from gymloom.envs.labeling.tables import Dataset
 from gymloom.learners.active.encoding import take
 from gymloom.learners.active.learner import ActiveLearner
 
@@ -19,7 +19,7 @@ class Rules(NamedTuple):
     labels_per_class: int
     noise: float
 
-    def sizes(self, table: Table) -> tuple[int, int]:
+    def sizes(self, table: Dataset) -> tuple[int, int]:
         """The rows in the pool, and in each of the reward and test sets."""
         n = len(table.codes)
         n_pool = int(POOL_SHARE * n) if self.pool_size is None else self.pool_size
@@ -39,7 +39,7 @@ class Rules(NamedTuple):
 class Episode:
     """`answers[row]` is what the oracle says of a row of the pool. The labeler sees only those it buys."""
 
-    def __init__(self, table: Table, rules: Rules, rng: np.random.Generator) -> None:
+    def __init__(self, table: Dataset, rules: Rules, rng: np.random.Generator) -> None:
         n_pool, n_held = rules.sizes(table)
         # Not stratified: the split would then depend on the test rows' labels.
         order = rng.permutation(len(table.codes))

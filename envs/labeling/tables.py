@@ -8,11 +8,11 @@ import numpy as np
 
 from gymloom.core.checks import one_of
 from gymloom.data import DATASETS, load_dataset
-from gymloom.learners.active.encoding import as_table, is_texts
+from gymloom.learners.active.encoding import as_table
 from gymloom.learners.active.labels import check_labels, in_order
 
 
-class Table(NamedTuple):
+class Dataset(NamedTuple):
     name: str
     X: Any
     codes: np.ndarray  # each row's position in `classes`
@@ -20,7 +20,7 @@ class Table(NamedTuple):
     positions: np.ndarray  # each row's position in the user's data
 
 
-def load_tables(dataset: Any, target: str | None) -> list[Table]:
+def load_datasets(dataset: Any, target: str | None) -> list[Dataset]:
     """`dataset` is a bundled name, a path, an (X, y) pair, or a list of these."""
     several = isinstance(dataset, list) or (isinstance(dataset, tuple) and all(map(_is_source, dataset)))
     if several and not dataset:
@@ -32,7 +32,7 @@ def _is_source(source: Any) -> bool:
     return isinstance(source, str | os.PathLike | tuple)
 
 
-def _load(source: Any, target: str | None, index: int) -> Table:
+def _load(source: Any, target: str | None, index: int) -> Dataset:
     if isinstance(source, tuple) and len(source) == 2:
         return _table(f"table {index}", *source)
     if not isinstance(source, str | os.PathLike):
@@ -49,8 +49,8 @@ def _load(source: Any, target: str | None, index: int) -> Table:
     return _table(path.name, X, y)._replace(positions=X.index.to_numpy())
 
 
-def _table(name: str, X: Any, y: Any) -> Table:
-    X = np.asarray(X, dtype=object) if is_texts(X) else as_table(X)
+def _table(name: str, X: Any, y: Any) -> Dataset:
+    X = as_table(X)
     labels = check_labels(y)
     if len(labels) != X.shape[0]:
         raise ValueError(f"{name} has {X.shape[0]} rows and {len(labels)} labels")
@@ -60,4 +60,4 @@ def _table(name: str, X: Any, y: Any) -> Table:
     if len(classes) > len(labels) / 2:
         raise ValueError(f"{name} has {len(classes)} classes in {len(labels)} rows; is its target a number?")
     code_of = {label: code for code, label in enumerate(classes)}
-    return Table(name, X, np.array([code_of[label] for label in labels]), classes, np.arange(len(labels)))
+    return Dataset(name, X, np.array([code_of[label] for label in labels]), classes, np.arange(len(labels)))

@@ -7,39 +7,42 @@ from scipy import sparse
 
 from gymloom.core.memory import require_memory
 
+Table = Any  # a float array, a CSR matrix, a DataFrame or a one-dimensional array of texts
 Matrix = Any  # a C-ordered float64 array, or a CSR matrix
 
+LARGEST = 1e100
 
-def as_table(X: Any) -> Any:
-    """Return X as a float array, a CSR matrix or a DataFrame. A sequence of texts becomes one column."""
+
+def as_table(X: Any) -> Table:
     if sparse.issparse(X):
         table = sparse.csr_array(X, dtype=np.float64)
-    elif hasattr(X, "iloc"):
-        table = X if X.ndim == 2 else X.to_frame()
-    elif is_texts(X):
-        import pandas as pd
-
-        table = pd.DataFrame({"text": X})
-    elif (array := np.asarray(X)).dtype.kind in "biuf" or array.ndim != 2:
-        table = array.astype(np.float64, copy=False) if array.ndim == 2 else array
+        table.check_format()
+    elif hasattr(X, "columns") and hasattr(X, "iloc"):
+        table = X
     else:
-        import pandas as pd
-
-        table = pd.DataFrame(X).rename(columns=str).infer_objects()
+        # As objects, so that one long text doesn't set the width of all.
+        table = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
+        if table.ndim == 1 and any(isinstance(cell, str) for cell in table):
+            return np.array([cell if isinstance(cell, str) else "" for cell in table], dtype=object)
+        if table.ndim == 2:
+            table = table.astype(np.float64, copy=False) if table.dtype.kind in "biuf" else _from_cells(table)
     if table.ndim != 2 or 0 in table.shape:
-        raise ValueError(
-            f"X must have one or more rows and columns, or be a list of texts; got {table.shape}"
-        )
+        raise ValueError(f"X must have rows and columns, or be a list of texts; its shape is {table.shape}")
     return table
 
 
-def is_texts(X: Any) -> bool:
-    if hasattr(X, "iloc"):
-        return X.ndim == 1
-    return isinstance(X, list | tuple | np.ndarray) and len(X) > 0 and isinstance(X[0], str)
+def _from_cells(cells: np.ndarray) -> Table:
+    if cells.dtype.kind == "c":
+        raise ValueError("X has complex numbers; split them into real columns")
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError):
+        import pandas as pd
+
+        return pd.DataFrame(cells).rename(columns=str).infer_objects()
 
 
-def take(table: Any, rows: np.ndarray) -> Any:
+def take(table: Table, rows: np.ndarray) -> Table:
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
 
 
@@ -47,44 +50,63 @@ def dense(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-class Encoder:
-    """Fitted on the pool. Numbers are standardised, with the mean for NaN; sparse input is left as it is."""
+def fit_encoder(table: Table) -> tuple["Numbers | Columns", Matrix]:
+    """An encoder fitted on the pool, and the pool's matrix."""
+    encoder = Columns() if _has_columns(table) else Numbers()
+    return encoder, encoder.fit_encode(table)
 
-    def __init__(self, table: Any) -> None:
-        self._n_columns = table.shape[1]
-        self._columns = None
-        self._mean = self._scale = None
+
+def _has_columns(table: Table) -> bool:
+    return hasattr(table, "iloc") or table.ndim == 1
+
+
+class Numbers:
+    """Standardises a dense pool, with the mean for NaN. A sparse one is left as it is."""
+
+    def fit_encode(self, table: Table) -> Matrix:
+        self._n_columns, self._is_sparse = table.shape[1], sparse.issparse(table)
+        if not self._is_sparse:
+            require_memory(2 * table.nbytes, f"a pool of {len(table):,} rows")
+            known = np.ma.masked_invalid(table) if _has_gaps(table) else table
+            self._mean, deviation = np.ma.filled(known.mean(axis=0), 0), np.ma.filled(known.std(axis=0), 0)
+            # A constant column's deviation is rounding error, which must not be scaled up.
+            self._scale = np.where(deviation > 1e-10 * np.abs(self._mean), deviation, 1.0)
+        return self.encode(table)
+
+    def encode(self, table: Table) -> Matrix:
+        if table.shape[1:] != (self._n_columns,):
+            raise ValueError(f"X has the shape {table.shape}, and the pool has {self._n_columns} columns")
         if hasattr(table, "iloc"):
-            from gymloom.data.table.features import table_encoder
-
-            self._columns = table_encoder(table)
-            self.pool = _as_matrix(self._columns.fit_transform(table))
-            return
-        if isinstance(table, np.ndarray):
-            require_memory(3 * table.nbytes, f"a pool of {len(table):,} rows")
-            self._mean, self._scale = _mean_and_scale(table)
-        self.pool = self.encode(table)
-
-    def encode(self, table: Any) -> Matrix:
-        if self._columns is not None:
-            if not hasattr(table, "iloc"):
-                raise TypeError("the pool was a DataFrame, so X must be one with the same columns")
-            return _as_matrix(self._columns.transform(table))
-        if table.shape[1] != self._n_columns:
-            raise ValueError(f"X has {table.shape[1]} columns, and the pool has {self._n_columns}")
-        if hasattr(table, "iloc"):
-            table = table.to_numpy(dtype=np.float64)
-        if self._mean is None:
+            table = table.to_numpy(dtype=np.float64, na_value=np.nan)
+        if self._is_sparse:
             matrix = sparse.csr_array(table)
-            if not np.isfinite(matrix.data).all():
-                raise ValueError("sparse X contains NaN or infinity")
+            if _has_gaps(matrix.data):
+                raise ValueError("sparse X contains NaN")
             return matrix
-        matrix = np.subtract(dense(table), self._mean, order="C")
+        has_gaps = _has_gaps(table := dense(table))
+        matrix = np.subtract(table, self._mean, order="C")
         matrix /= self._scale
-        if not np.isfinite(matrix).all():
-            _refuse_infinity(matrix)
-            np.nan_to_num(matrix, copy=False)
-        return matrix
+        return np.nan_to_num(matrix, copy=False) if has_gaps else matrix
+
+
+class Columns:
+    """Encodes a DataFrame's numbers, dates, categories and text, or a sequence of texts."""
+
+    def fit_encode(self, table: Table) -> Matrix:
+        from gymloom.data.table.features import TableEncoder, table_encoder
+        from gymloom.data.table.kinds import TEXT
+
+        self._encoder = TableEncoder({"text": TEXT}) if table.ndim == 1 else table_encoder(table)
+        return _as_matrix(self._encoder.fit_transform(_as_frame(table)))
+
+    def encode(self, table: Table) -> Matrix:
+        return _as_matrix(self._encoder.transform(_as_frame(table)))
+
+
+def _as_frame(table: Table) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame({"text": table}) if table.ndim == 1 else table
 
 
 def _as_matrix(values: Any) -> Matrix:
@@ -93,18 +115,10 @@ def _as_matrix(values: Any) -> Matrix:
     return np.ascontiguousarray(values, dtype=np.float64)
 
 
-def _refuse_infinity(array: np.ndarray) -> None:
-    if np.isinf(array).any():
-        row, column = np.argwhere(np.isinf(array))[0]
-        raise ValueError(f"X contains infinity in row {row}, column {column}; use NaN for a missing value")
-
-
-def _mean_and_scale(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if np.isfinite(array).all():
-        mean, deviation = array.mean(axis=0), array.std(axis=0)
-    else:
-        _refuse_infinity(array)
-        known = np.ma.masked_invalid(array)
-        mean, deviation = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-    # A constant column's deviation is rounding error, which must not be scaled up.
-    return mean, np.where(deviation > 1e-10 * np.abs(mean), deviation, 1.0)
+def _has_gaps(values: np.ndarray) -> bool:
+    """Whether some value is NaN. Infinity, and numbers whose squares would overflow, are refused."""
+    if np.vdot(values, values) < LARGEST**2:
+        return False
+    if (np.abs(values) > LARGEST).any():
+        raise ValueError(f"X contains infinity or a number beyond {LARGEST:g}; use NaN for a missing value")
+    return bool(np.isnan(values).any())

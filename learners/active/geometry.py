@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from gymloom.learners import PCA, GaussianMixture
 from gymloom.learners.active.encoding import Matrix, dense
 
 N_REFERENCES = 512
@@ -109,8 +110,6 @@ class Geometry:
     @cached_property
     def embedding(self) -> np.ndarray:
         """Every row along the references' leading principal components."""
-        from gymloom.learners import PCA
-
         matrix, points = self.matrix, self.points
         if sparse.issparse(matrix):
             # The commonest columns keep the dense copy small.
@@ -119,14 +118,12 @@ class Geometry:
             matrix, points = matrix[:, common], points[:, common].toarray()
         if not np.ptp(points, axis=0).any():
             return np.zeros((matrix.shape[0], 1))
-        pca = PCA(min(N_DIRECTIONS, *points.shape)).fit(points)
+        pca = PCA(min(N_DIRECTIONS, *points.shape), random_state=self.seed).fit(points)
         return matrix @ pca.components_.T - pca.mean_ @ pca.components_.T
 
     @cached_property
     def density(self) -> np.ndarray:
         """Each row's density under a Gaussian mixture, as a rank in (0, 1]: raw ones span decades."""
-        from gymloom.learners import GaussianMixture
-
         sample = self.embedding[self.references]
         n_components = min(8, 1 + len(np.unique(sample, axis=0)) // 20)
         mixture = GaussianMixture(

@@ -7,13 +7,13 @@ import numpy as np
 
 
 def check_labels(labels: Any) -> list[Hashable]:
-    """One label or several, as a list of plain Python values."""
+    """One label or a sequence of them, as a list of plain Python values."""
     values = labels.tolist() if hasattr(labels, "tolist") else labels
-    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
+    if isinstance(values, str | bytes | dict | set) or not hasattr(values, "__iter__"):
         values = [values]
     values = [label.item() if isinstance(label, np.generic) else label for label in values]
     for label in values:
-        if isinstance(label, list | tuple | set | dict | np.ndarray):
+        if label.__hash__ is None or isinstance(label, tuple):
             raise TypeError(f"a label must be one name or number, not {label!r}")
         # Missing values are unequal to themselves, and pandas' NA is not even that.
         if label is None or (label == label) is not True:
@@ -23,4 +23,5 @@ def check_labels(labels: Any) -> list[Hashable]:
 
 def in_order(labels: set[Any]) -> list[Any]:
     """Sorted, with numbers before names."""
-    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+    numbers = {label for label in labels if isinstance(label, int | float)}
+    return sorted(numbers) + sorted(labels - numbers, key=str)

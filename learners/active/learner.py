@@ -8,11 +8,12 @@ import numpy as np
 
 from gymloom.core.checks import count, number
 from gymloom.learners.active.audit import Estimate, audits_due, estimate_accuracy
-from gymloom.learners.active.encoding import Encoder, Matrix, as_table, is_texts
+from gymloom.learners.active.encoding import Matrix, Table, as_table, fit_encoder
 from gymloom.learners.active.labels import check_labels, in_order
 from gymloom.learners.active.model import Model
 from gymloom.learners.active.policy import as_strategy
 from gymloom.learners.active.pool import Pool
+from gymloom.learners.active.strategies import Strategy
 
 ROUND = 64  # rows that a strategy picks at once, which bounds its memory
 
@@ -41,11 +42,11 @@ class ActiveLearner:
             random_state = random_state.randint(2**31)
         rng = np.random.default_rng(random_state)
         table = as_table(X)
-        self._encoder = Encoder(table)
+        self._encoder, matrix = fit_encoder(table)
         n = table.shape[0]
         # Set aside before any choice: drawn later, audit rows would lack the hard ones already taken.
         self._reserve = rng.permutation(n)[: math.ceil(self.audit * n)] if audit else np.empty(0, np.intp)
-        self.pool = Pool(X if is_texts(X) else table, self._encoder.pool, Model(learner, rng), rng)
+        self.pool = Pool(table, matrix, Model(learner, rng), rng)
         self._is_reserved = np.zeros(n, dtype=bool)
         self._is_reserved[self._reserve] = True
         self.pool.open[self._reserve] = False
@@ -87,20 +88,10 @@ class ActiveLearner:
         self._is_audit[rows] = audits
         return rows
 
-    def _choose(self, strategy: Any, n: int) -> np.ndarray:
+    def _choose(self, strategy: Strategy, n: int) -> np.ndarray:
         pool = self.pool
         n = min(n, int(np.count_nonzero(pool.open)))
-        if 0 < n <= ROUND:
-            return strategy(pool, n)
-        try:
-            while len(pool.pending) < n:
-                rows = strategy(pool, min(ROUND, n - len(pool.pending)))
-                pool.pending = np.concatenate([pool.pending, rows])
-                pool.open[rows] = False
-            return pool.pending
-        finally:
-            pool.open[pool.pending] = True
-            pool.pending = pool.pending[:0]
+        return strategy(pool, n) if 0 < n <= ROUND else pool.in_rounds(strategy, n, ROUND)
 
     def teach(self, rows: Any, labels: Any, audit: bool | None = None) -> None:
         """Give rows their labels, or correct them. Rows are held out if `audit`; by default, as asked."""
@@ -168,10 +159,10 @@ class ActiveLearner:
         """The model's class for each row of X or, without X, of the pool, labelled rows included."""
         return self._classes[self.predict_proba(X).argmax(axis=1)]
 
-    def encode(self, X: Any) -> tuple[Any, Matrix]:
+    def encode(self, X: Any) -> tuple[Table, Matrix]:
         """New rows as a pipeline reads them and as other learners do, for `pool.proba_of`."""
         table = as_table(X)
-        return X if is_texts(X) else table, self._encoder.encode(table)
+        return table, self._encoder.encode(table)
 
     def estimate(self) -> Estimate:
         """The accuracy on new rows like the pool's, with a 95% interval, from the audit rows."""

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 
 from gymloom.core.memory import require_memory
 from gymloom.learners import LogisticRegression
-from gymloom.learners.active.encoding import Matrix, take
+from gymloom.learners.active.encoding import Matrix, Table, take
 from gymloom.learners.base import Classifier
 
 # Below this many labels in some class, a learner may refuse to work (five neighbours, five folds).
@@ -51,12 +51,13 @@ class Model:
         unseeded = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
         return estimator.set_params(**{key: int(rng.integers(2**31)) for key in unseeded})
 
-    def fit(self, table: Any, matrix: Matrix, rows: np.ndarray, codes: np.ndarray, n_classes: int) -> None:
+    def fit(self, table: Table, matrix: Matrix, rows: np.ndarray, codes: np.ndarray, n_classes: int) -> None:
         """Learn that `rows` have the classes `codes`, among which each of range(n_classes) occurs."""
         if self._is_ours:
             self.estimator._fit_encoded(self._readable(matrix[rows]), codes, n_classes)
             return
-        self._stand_in = None
+        # A fresh copy, since a foreign warm start may keep old trees or an old number of classes.
+        self.estimator, self._stand_in = clone(self.estimator), None
         inputs = table if self.reads_raw else self._readable(matrix)
         few = np.bincount(codes).min() < FEW_LABELS
         try:
@@ -81,7 +82,7 @@ class Model:
             self._stand_in = Model(None, np.random.default_rng(0))
             self._stand_in.fit(table, matrix, rows, codes, n_classes)
 
-    def proba(self, table: Any, matrix: Matrix) -> np.ndarray:
+    def proba(self, table: Table, matrix: Matrix) -> np.ndarray:
         if self._is_ours:
             return np.ascontiguousarray(
                 self.estimator._predict_proba(self._readable(matrix)), dtype=np.float64

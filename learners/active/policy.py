@@ -1,6 +1,7 @@
-"""A policy trained in gymloom/Labeling-v0, used as a strategy."""
+"""What else serves as a strategy: a name, a user's function, a policy trained in gymloom/Labeling-v0."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,15 @@ def as_strategy(strategy: Any) -> Strategy:
     if hasattr(strategy, "predict"):
         return PolicyStrategy(strategy)
     if callable(strategy):
-        return strategy
+        return partial(_checked, strategy)
     raise TypeError(f"strategy must be a name, a function or a policy with predict(), not {strategy!r}")
+
+
+def _checked(strategy: Strategy, pool: Pool, n: int) -> np.ndarray:
+    rows = np.asarray(strategy(pool, n))
+    if rows.shape != (n,) or rows.dtype.kind != "i" or len(np.intersect1d(rows, pool.open.nonzero())) != n:
+        raise ValueError(f"a strategy must return {n} different rows of those in pool.open; got {rows}")
+    return rows
 
 
 class PolicyStrategy:
@@ -50,7 +58,7 @@ class PolicyStrategy:
 
     def __call__(self, pool: Pool, n: int) -> np.ndarray:
         if self._n_candidates:
-            return self._pick_rows(pool, n)
+            return pool.in_rounds(self._pick_row, n, 1)
         action = self._act(pool_state(pool) if self._is_discrete else pool_features(pool))
         if not 0 <= action < len(self.strategies):
             raise ValueError(f"the policy chose action {action}, of {len(self.strategies)} strategies")
@@ -59,14 +67,6 @@ class PolicyStrategy:
     def _act(self, observation: Any) -> int:
         return int(self.policy.predict(observation, deterministic=True)[0])
 
-    def _pick_rows(self, pool: Pool, n: int) -> np.ndarray:
-        start = len(pool.pending)
-        try:
-            for _ in range(n):
-                rows, observation = offer(pool, self._n_candidates)
-                row = rows[self._act(observation) % len(rows)]
-                pool.pending, pool.open[row] = np.append(pool.pending, row), False
-            return pool.pending[start:]
-        finally:
-            pool.open[pool.pending[start:]] = True
-            pool.pending = pool.pending[:start]
+    def _pick_row(self, pool: Pool, n: int) -> np.ndarray:
+        rows, observation = offer(pool, self._n_candidates)
+        return rows[self._act(observation) % len(rows), None]

@@ -1,12 +1,13 @@
 """What a strategy may see: the rows, the labels bought so far and the model's opinion of the rest."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from gymloom.core.memory import require_memory
 from gymloom.learners.active import _scores
-from gymloom.learners.active.encoding import Matrix
+from gymloom.learners.active.encoding import Matrix, Table
 from gymloom.learners.active.geometry import Geometry
 from gymloom.learners.active.model import Model
 
@@ -14,7 +15,7 @@ from gymloom.learners.active.model import Model
 class Pool:
     """`codes[row]` is the class of a row that the model trains on, or -1. `open` marks rows on offer."""
 
-    def __init__(self, table: Any, matrix: Matrix, model: Model, rng: np.random.Generator) -> None:
+    def __init__(self, table: Table, matrix: Matrix, model: Model, rng: np.random.Generator) -> None:
         self.table, self.matrix, self.model, self.rng = table, matrix, model, rng
         self.geometry = Geometry(matrix, int(rng.integers(2**31)))
         self.codes = np.full(matrix.shape[0], -1, dtype=np.intp)
@@ -35,9 +36,22 @@ class Pool:
         """The rows trained on, and those already chosen for the batch under way."""
         return np.concatenate([self.trained, self.pending]) if len(self.pending) else self.trained
 
-    def proba_of(self, table: Any, matrix: Matrix) -> np.ndarray:
+    def in_rounds(self, choose: Callable[["Pool", int], np.ndarray], n: int, size: int) -> np.ndarray:
+        """Choose n rows, `size` at a time. Each round sees the earlier ones as pending."""
+        start = len(self.pending)
+        try:
+            for done in range(0, n, size):
+                rows = choose(self, min(size, n - done))
+                self.pending, self.open[rows] = np.concatenate([self.pending, rows]), False
+            return self.pending[start:]
+        finally:
+            self.open[self.pending[start:]] = True
+            self.pending = self.pending[:start]
+
+    def proba_of(self, table: Table, matrix: Matrix) -> np.ndarray:
         if self.n_classes < 2:
             return np.ones((matrix.shape[0], 1))
+        require_memory(8 * matrix.shape[0] * self.n_classes, "a probability for each row and class")
         if not self._is_fitted:
             self.model.fit(self.table, self.matrix, self.trained, self.codes[self.trained], self.n_classes)
             self._is_fitted = True

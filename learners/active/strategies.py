@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gymloom.learners import KMeans
 from gymloom.learners.active import _scores
 from gymloom.learners.active.geometry import squared_distances, squared_norms
 from gymloom.learners.active.model import default_learner
@@ -49,12 +50,10 @@ def committee(pool: Pool, n: int) -> np.ndarray:
 
 def cluster(pool: Pool, n: int) -> np.ndarray:
     """The central rows of the largest k-means clusters without a label, for k = labels so far + n."""
-    from gymloom.learners import KMeans
-
     geometry, taken = pool.geometry, pool.taken
     embedding = geometry.embedding
     k = min(len(taken) + n, MOST_CLUSTERS, len(geometry.references))
-    means = KMeans(k, n_init=1, random_state=int(pool.rng.integers(2**31)))
+    means = KMeans(k, random_state=int(pool.rng.integers(2**31)))
     centres = means._fit(embedding[geometry.references]).cluster_centers_
     sizes = np.bincount(means.labels_, minlength=k)
     labels = np.bincount(squared_distances(embedding[taken], centres).argmin(axis=1), minlength=k)
