@@ -14,7 +14,6 @@ from gymloom.data.table.kinds import CATEGORY, column_kind
 from gymloom.data.table.layout import GROUPED_OR_DECIMAL, find_decimal_mark, fold
 
 SAMPLE_VALUES = 200
-EXACT_DIGITS = 15
 
 
 class AmbiguousCell(ValueError):
@@ -34,7 +33,8 @@ class Column:
 
     def __init__(self, name: str, cells: Sequence[str]) -> None:
         self.name = name
-        self.codes, distinct = pd.factorize(np.array(cells, dtype=object))
+        self.plain = values.plain_numbers(cells)
+        self.codes, distinct = pd.factorize(np.array(() if self.plain else cells, dtype=object))
         self.texts = [unicodedata.normalize("NFC", text.replace("\0", "")).strip() for text in distinct]
         self.stated = np.array([len(text) > 10 or not values.NO_VALUE.fullmatch(text) for text in self.texts])
 
@@ -52,19 +52,23 @@ class Column:
         numerals = [values.split_number(text) for text in self.texts]
         found = list(filter(None, numerals))
         whole = [numeral.digits for numeral in found if numeral.digits.isdecimal()]
-        coded = any(len(digits) > EXACT_DIGITS or (digits[0] == "0" and digits[1:]) for digits in whole)
+        coded = any(map(values.CODE.match, whole))
         if (coded and len(whole) == len(found)) or len({numeral.unit for numeral in found} - {""}) > 1:
             return []
         return numerals
 
     @cached_property
     def decimal_mark(self) -> str | None:
+        if self.plain:
+            return self.plain[1]
         if self._may_be(values.DATE.fullmatch):
             return None
         return find_decimal_mark(numeral.digits for numeral in self.numerals if numeral)
 
     def typed(self, decimal: Callable[[str], str | None], dates: str | None) -> Typed:
         """`decimal` is asked for the table's mark when this column has only numbers like 1,234."""
+        if self.plain:
+            return Typed(pd.Series(self.plain[0]))
         return self._as_dates(dates) or self._as_numbers(decimal) or self._as_words()
 
     def _as_dates(self, order: str | None) -> Typed | None:

@@ -32,7 +32,7 @@ MOST_CATEGORIES = 200
 MOST_DENSE_COLUMNS = 100
 FARTHEST_DEVIATION = 6.0
 # A text's vector is this long, where a number's deviation is 1. At length 1 a few noisy numbers drown it.
-TEXT_WEIGHT = 6.0
+TEXT_WEIGHT = 8.0
 CYCLE_WEIGHT = 0.3
 CYCLE_DAYS = (1.0, 7.0, 365.2425)
 

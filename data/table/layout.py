@@ -3,11 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from statistics import median_high
 
 HEADER_SEARCH_ROWS = 100
 VALUE = re.compile(r"[-+($€£]?\d[\d\s.,:/TZ+\-eE%)]*")
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合計|合计|итого):?")
 GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+WELL_GROUPED = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
+}
 
 
 def fold(text: str) -> str:
@@ -23,7 +28,7 @@ def _count_values(cells: Iterable[str]) -> int:
     return sum(bool(VALUE.fullmatch(cell)) for cell in cells)
 
 
-def find_header(rows: Sequence[Sequence[str]]) -> int:
+def find_header(rows: Sequence[Sequence[str]], delimited: bool) -> int:
     """The index of the first row that spans the table. Titles and group names above it are narrower."""
     top: list[tuple[int, dict[int, str]]] = []
     for index, row in enumerate(rows):
@@ -31,7 +36,9 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
             top.append((index, cells))
         if len(top) == HEADER_SEARCH_ROWS:
             break
-    widest = max(len(cells) for _, cells in top)
+    # In delimited text a row longer than most has stray separators, and says nothing about the width.
+    usual = median_high(len(rows[index]) for index, _ in top)
+    widest = max(len(cells) for index, cells in top if len(rows[index]) <= usual or not delimited)
     place = next(place for place, (_, cells) in enumerate(top) if 2 * len(cells) > widest)
     while place + 2 < len(top) and _is_above_header(*top[place], *top[place + 1], top[place + 2][1]):
         place += 1
@@ -64,6 +71,8 @@ def find_data(rows: Sequence[Sequence[str]], header: int) -> tuple[list[int], di
     """The indices of the data rows, and what each other filled row below the header is."""
     body = [index for index in range(header + 1, len(rows)) if "".join(rows[index]).strip()]
     other = {index: "the header again" for index in body if rows[index] == rows[header]}
+    if body and rows[body[-1]] == ["```"]:
+        other[body.pop()] = "a code fence"
     if len(body) > 2:
         if _is_units(_filled(rows[body[0]]), _filled(rows[body[1]])):
             other[body[0]] = "units"
@@ -82,8 +91,7 @@ def find_decimal_mark(numerals: Iterable[str]) -> str | None:
     """The mark that these digits-and-marks strings prove, or None if all are like 12 or 1,234."""
     votes = {".": 0, ",": 0}
     for numeral in numerals:
-        last = max(numeral.rfind("."), numeral.rfind(","))
-        if last >= 0 and not GROUPED_OR_DECIMAL.fullmatch(numeral):
-            mark = numeral[last]
-            votes[mark if numeral.count(mark) == 1 else ".,".replace(mark, "")] += 1
+        if not numeral.isdecimal() and not GROUPED_OR_DECIMAL.fullmatch(numeral):
+            for mark in votes:
+                votes[mark] += bool(WELL_GROUPED[mark].fullmatch(numeral))
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None

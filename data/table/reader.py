@@ -22,6 +22,7 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("day-first", "month-first")
 # Spreadsheets keep a cell as text when it starts with an apostrophe.
 GUARDED = re.compile(r"^\s*'(?=[-+=@])")
+CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 def name_key(name: str) -> str:
@@ -58,7 +59,11 @@ class Table:
         grid = self.grid.rows
         if not any("".join(row).strip() for row in grid):
             raise ValueError(f"{path} is empty")
-        self.header_index = find_header(grid) if header is None else count("header", header, 1, len(grid)) - 1
+        self.header_index = (
+            find_header(grid, self.grid.sheet is None)
+            if header is None
+            else count("header", header, 1, len(grid)) - 1
+        )
         names = grid[self.header_index]
         if header is None and looks_like_data(names):
             raise ValueError(
@@ -77,6 +82,7 @@ class Table:
             row if len(row := grid[i]) == width else row + [""] * (width - len(row)) for i in indices
         ]
         self.positions = self._name_columns(names + [""] * (width - len(names)))
+        self._name_of = {name_key(name): name for name in self.positions}
 
     def _refuse_overflow(self, indices: list[int], width: int) -> None:
         """An unquoted separator shifts the cells after it into the wrong columns."""
@@ -86,7 +92,8 @@ class Table:
                 raise ValueError(
                     f"{self.path}, row {index + 1} has {len(row)} cells, and the header in row "
                     f"{self.header_index + 1} has {width}; put quotes around a cell that contains "
-                    f"{self.grid.separator!r}, or correct the reading with --header or --separator"
+                    f"{self.grid.separator!r}, or correct the reading with --header or --separator "
+                    "(--separator tab reads a line of plain text as one cell)"
                 )
 
     def _name_columns(self, header: list[str]) -> dict[str, int]:
@@ -95,7 +102,7 @@ class Table:
         taken: set[str] = set()
         for position, cell in enumerate(header):
             if cell.strip() or any(row[position].strip() for row in self.rows):
-                name = GUARDED.sub("", " ".join(cell.split())) or f"column {position + 1}"
+                name = GUARDED.sub("", " ".join(CONTROLS.sub(" ", cell).split())) or f"column {position + 1}"
                 while name_key(name) in taken:
                     name = f"{name} ({position + 1})"
                 taken.add(name_key(name))
@@ -104,8 +111,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column with this name, whatever its case and spacing."""
-        key = name_key(name)
-        return next((own for own in self.positions if name_key(own) == key), None)
+        return self._name_of.get(name_key(name))
 
     def require(self, name: str) -> str:
         return self.find(name) or one_of("column", name, self.positions)
@@ -136,6 +142,8 @@ class Table:
             return {column.decimal_mark for column in columns.values() if column.decimal_mark}
 
         def decimal(digits: str) -> str | None:
+            if self.grid.sheet and "." in digits:  # a workbook stores numbers, whatever it shows
+                return "."
             if self._decimal or len(proven_marks()) == 1:
                 return self._decimal or min(proven_marks())
             return "." if "." in digits and self.grid.separator != ";" else None

@@ -7,7 +7,10 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+
+from gymloom.data.table.layout import WELL_GROUPED, find_decimal_mark
 
 NO_VALUE = re.compile(r"|-+|–|\?|\.|n/?a|nan|nat|null|none|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE)
 NUMBER = re.compile(
@@ -15,12 +18,12 @@ NUMBER = re.compile(
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?P<exponent>[eE][-+]?\d{1,3})?"
     r"(?P<unit> ?[%$€£¥₹]| [^\W\d]{1,3}| ?°[CF])?(?P<trailing>-)?(?(open)\))"
 )
-WELL_GROUPED = {
-    ".": re.compile(r"(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?"),
-    ",": re.compile(r"(\d*|\d{1,3}(\.\d{3})+)(,\d*)?"),
-}
+PLAIN = re.compile(r"[-+.,0-9eE\n]*")
+# Zero-padded, or too long for a float to hold.
+CODE = re.compile(r"^(0\d+|\d{16,})$", re.MULTILINE)
 CLOCK = r"(?:,?[ T]\d{1,2}:\d\d.{0,22})?"
-YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({CLOCK})")
+VERSION = r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d$"  # 3.11.10 is not a date, and 03.11.10 is
+YEAR_LAST = re.compile(rf"(?!{VERSION})(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d)({CLOCK})")
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     rf"{YEAR_LAST.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d\d?{CLOCK}"
@@ -54,6 +57,22 @@ def split_number(text: str) -> Numeral | None:
     negative = match["sign"] in ("-", "−") or any(match.group("open", "inner", "trailing"))
     unit = (match["currency"] or match["unit"] or "").strip()
     return Numeral(negative, re.sub("[ '’]", "", match["digits"]), match["exponent"] or "", unit)
+
+
+def plain_numbers(cells: Sequence[str]) -> tuple[np.ndarray, str | None] | None:
+    """A quick way through a column of bare numbers: their values and decimal mark, if nothing is in doubt."""
+    joined = "\n".join(cells)
+    if not joined.strip() or not PLAIN.fullmatch(joined):
+        return None
+    marks = [mark for mark in ".," if mark in joined]
+    mark = find_decimal_mark(cell.lstrip("+-") for cell in cells[:200] if cell)
+    if (marks != [mark]) if marks else CODE.search(joined):
+        return None
+    try:
+        numbers = np.array([float(cell.replace(",", ".")) if cell else math.nan for cell in cells])
+    except ValueError:
+        return None
+    return None if np.isinf(numbers).any() else (numbers, mark if marks else None)
 
 
 def find_date_order(texts: Sequence[str]) -> tuple[str | None, str | None]:

@@ -92,7 +92,7 @@ def label(
         sitting = Sitting(task, journal, names(classes), audit=asks, ask_skipped=ask_skipped, seed=seed)
         screen.mismatches(sitting, everything=status)
         if asks:
-            screen.say(f"Each answer is saved at once in {journal.path}. Run this again to resume.")
+            screen.say(f"Each answer is saved at once in {journal.path}.")
             ask_questions(sitting, screen, budget)
         elif not sitting.n_open:
             say_finished(sitting, screen)
@@ -105,7 +105,7 @@ def label(
                 screen.row(task, item, whole=True)
         if asks or status:
             screen.status(sitting.classes, sitting.status())
-        if out or (asks and sitting.has_results):
+        if out or (asks and (sitting.has_results or path.exists())):
             written = write_output(path, table, task.column, sitting.results(), journal)
             if written != path:
                 screen.say(f"{path} was edited, or made by something else, so it is left as it is.", "yellow")

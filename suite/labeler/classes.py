@@ -1,6 +1,7 @@
 """The class names and their keys."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from itertools import count
 
@@ -34,6 +35,13 @@ class Classes:
         close = difflib.get_close_matches(wanted, self._by_fold, n=1, cutoff=0.7)
         close += [known for known in self._by_fold if known.startswith(wanted)]
         return self._by_fold[close[0]] if close else None
+
+    def lookalikes(self) -> list[list[str]]:
+        """Groups of names that differ only in punctuation or inner spaces, such as 'sign-in' and 'signin'."""
+        groups: dict[str, list[str]] = {}
+        for key, name in self._by_fold.items():
+            groups.setdefault(re.sub(r"(?<=\D)[ ._!,;:-]+", "", key), []).append(name)
+        return [names for names in groups.values() if len(names) > 1]
 
     def by_key(self) -> dict[str, str]:
         """Keys count from 1, except that a class named with a number is its own key."""

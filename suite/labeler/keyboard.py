@@ -39,8 +39,8 @@ class Keys(Lines):
     def forget_early_keys(self) -> None:
         """A key pressed before a row was on the screen is no answer to it."""
         self._waiting.clear()
-        if select.select([sys.stdin], [], [], 0)[0]:
-            os.read(sys.stdin.fileno(), 4096)
+        while select.select([sys.stdin], [], [], 0)[0] and os.read(sys.stdin.fileno(), 4096):
+            pass
 
     def read(self, prompt: str, instant: Collection[str] = (), names: Collection[str] = ()) -> str:
         print(prompt, end="", flush=True)

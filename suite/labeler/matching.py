@@ -14,10 +14,11 @@ from gymloom.labeler.task import Task
 def match_answers(task: Task, answers: list[Answer]) -> list[list[int]]:
     """Each answer's items: none if its row is gone, and several only where they can't be told apart."""
     find = cache(task.table.find)
+    place_of = {name: place for place, name in enumerate(task.shown)}
 
     @cache
     def exact_index(names: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
-        places = [task.shown.index(name) for name in names]
+        places = [place_of[name] for name in names]
         index = defaultdict(list)
         for item, cells in enumerate(task.contents):
             index[tuple(cells[place] for place in places)].append(item)
@@ -31,7 +32,7 @@ def match_answers(task: Task, answers: list[Answer]) -> list[list[int]]:
         return index
 
     def match(answer: Answer) -> list[int]:
-        cells = {name: cell for old, cell in answer.cells.items() if (name := find(old)) in task.shown}
+        cells = {name: cell for old, cell in answer.cells.items() if (name := find(old) or "") in place_of}
         id = task.id or (answer.id and find(answer.id))
         key = {id: cells[id]} if id and cells.get(id) else cells
         items = exact_index(tuple(key)).get(tuple(key.values()), []) if key else []

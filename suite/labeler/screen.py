@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Control characters, and the marks that reorder the text around them.
 UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 MOST_LISTED = 10
+FEWEST_AUDITS_SHOWN = 4
 LINES_AROUND_A_ROW = 10
 HELP = """\
 A number chooses its class. Anything else ends with Enter:
@@ -57,7 +58,7 @@ class Screen:
         self.console = Console(markup=False, emoji=False, highlight=False)
 
     def say(self, text: str = "", style: str = "") -> None:
-        self.console.print(Text(plain(text), style), soft_wrap=True)
+        self.console.print(Text(plain(text), style), soft_wrap=not self.console.is_terminal)
 
     def _grid(self, rows: Iterable[tuple[str, Text]]) -> None:
         grid = Table.grid(padding=(0, 2), pad_edge=True)
@@ -97,6 +98,10 @@ class Screen:
                     self.say(f"  {line}")
                 if not everything and len(lines) > MOST_LISTED:
                     self.say(f"  and {len(lines) - MOST_LISTED:,} more, which --status lists")
+        for names in sitting.classes.lookalikes():
+            self.say(
+                f"{' and '.join(map(repr, names))} are separate classes, though they look alike.", "yellow"
+            )
         ids = [name for name, why in task.left_out.items() if why == IDENTIFIER]
         if vanished and ids and not task.id:
             self.say(f"If those rows were edited, --id {ids[0]!r} finds them again.", "yellow")
@@ -146,7 +151,7 @@ class Screen:
 
     def progress(self, status: Status) -> None:
         parts = [f"{status.counts.total():,} labelled"]
-        if (estimate := status.estimate).n:
+        if (estimate := status.estimate).n >= FEWEST_AUDITS_SHOWN:
             parts.append(f"accuracy {estimate.accuracy:.0%} ({estimate.low:.0%} to {estimate.high:.0%})")
         if status.changed is not None:
             parts.append(f"{status.changed / status.n_rows:.1%} of predictions changed lately")
@@ -162,9 +167,9 @@ class Screen:
         if len(status.counts) == 1:
             self.say(f"Every label is {min(status.counts)!r}. Predictions need a second class.")
         elif (estimate := status.estimate).n:
+            interval = f"95% interval {estimate.low:.0%} to {estimate.high:.0%}"
             self.say(
-                f"Accuracy: {estimate.accuracy:.0%} (95% interval {estimate.low:.0%} to {estimate.high:.0%}), "
-                f"from {counted(estimate.n, 'audit row')}"
+                f"Accuracy: {estimate.accuracy:.0%} ({interval}), from {counted(estimate.n, 'audit row')}"
             )
         elif status.counts.total() < status.n_rows:
             self.say("Accuracy: unknown until you answer some audit rows, which are one question in five")
