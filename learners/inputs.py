@@ -4,6 +4,8 @@ scikit-learn's validation takes longer than a small fit, so input that is plainl
 Everything else goes through it, and gets its conversions and its messages.
 """
 
+import random
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -13,7 +15,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gymloom.core.checks import count
+from gymloom.core.checks import LARGEST_COUNT, count, positive
 
 # An array, a list of rows, a DataFrame or, where a model takes one, a sparse matrix.
 Matrix: TypeAlias = Any
@@ -109,3 +111,36 @@ def seed_of(random_state: Seed) -> int:
     if isinstance(random_state, Integral):
         return count("random_state", random_state, high=2**64 - 1)
     return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+
+
+def seeds_of(random_state: Seed, n: int) -> list[int]:
+    """A seed for each of n members or starts, small enough for any estimator's `random_state`."""
+    source = random.Random(seed_of(random_state))
+    return [source.getrandbits(32) for _ in range(n)]
+
+
+def or_ones(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
+    return np.ones(n_rows) if weights is None else weights
+
+
+def size_or_share(
+    name: str,
+    value: object,
+    total: int,
+    low: int = 1,
+    high: int = LARGEST_COUNT,
+    rounding: Callable[[float], int] = int,
+) -> int:
+    """An int is a count; a float is a share of `total`, rounded but never below `low`."""
+    if isinstance(value, Integral):
+        return count(name, value, low, high)
+    return max(low, rounding(positive(f"{name}, as a share,", value, 1) * total))
+
+
+def like_input(result: np.ndarray, X: Matrix) -> np.ndarray:
+    """A transformer computes in float64, and returns float32 for float32."""
+    return (
+        result.astype(np.float32)
+        if np.asarray(X[:1] if hasattr(X, "shape") else X).dtype == np.float32
+        else result
+    )

@@ -1,0 +1,1 @@
+"""Models that also learn from rows labelled -1."""

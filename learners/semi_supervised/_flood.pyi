@@ -1,0 +1,3 @@
+import numpy as np
+
+def flood(starts: np.ndarray, neighbours: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray: ...

@@ -1,0 +1,63 @@
+"""Spreading labels along the neighbour graph."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from gymloom.core.checks import count
+from gymloom.core.memory import require_memory
+from gymloom.learners.base import Predictor
+from gymloom.learners.inputs import Matrix, features
+from gymloom.learners.semi_supervised._flood import flood
+from gymloom.learners.unlabelled import decode, partial_labels
+
+BYTES_AN_EDGE = 80
+
+
+class NeighborPropagation(Predictor):
+    """In each round, every unlabelled row next to labelled ones takes their majority class, for good.
+
+    Two rows are neighbours if either is among the other's `n_neighbors` nearest. A tie goes to the
+    smallest class. It helps where each class lies on a manifold of its own. Unlabelled rows have y = -1.
+
+    Attributes:
+        transduction_: each training row's label, or -1 where no path leads to a labelled row.
+        labeled_iter_: the round that labelled each row: 0 for a given label, -1 for none.
+    """
+
+    _learned = "transduction_"
+
+    def __init__(self, n_neighbors: int = 4, *, n_jobs: int | None = None) -> None:
+        self.n_neighbors, self.n_jobs = n_neighbors, n_jobs
+
+    def fit(self, X: Matrix, y: Any) -> Self:
+        X = features(self, X, fitting=True)
+        classes, codes = partial_labels(self, y, len(X))
+        k = count("n_neighbors", self.n_neighbors, 1)
+        if k >= len(X):
+            raise ValueError(f"n_neighbors={k} must be below the number of rows (n_samples={len(X)})")
+        require_memory(BYTES_AN_EDGE * k * len(X), "the neighbour graph")
+        search = NearestNeighbors(n_neighbors=k, n_jobs=self.n_jobs).fit(X)
+        graph = search.kneighbors_graph()
+        graph = sparse.csr_array(graph + graph.T)
+        rounds = flood(graph.indptr.astype(np.intp), graph.indices.astype(np.intp), codes, len(classes))
+        reached = rounds >= 0
+        if not reached.all():
+            search.set_params(n_neighbors=min(k, int(reached.sum()))).fit(X[reached])
+        self.classes_, self._search, self._codes = classes, search, codes[reached]
+        self.transduction_, self.labeled_iter_, self.n_iter_ = (
+            decode(classes, codes),
+            rounds,
+            int(rounds.max()),
+        )
+        return self
+
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """Each class's share of the nearest labelled rows."""
+        votes = self._codes[self._search.kneighbors(X, return_distance=False)]
+        shares = np.zeros((len(X), len(self.classes_)))
+        for neighbour in votes.T:
+            shares[np.arange(len(X)), neighbour] += 1
+        return shares / votes.shape[1]

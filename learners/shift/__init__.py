@@ -1,0 +1,1 @@
+"""Remedies for a target distribution that differs from the source."""

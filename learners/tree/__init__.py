@@ -1,0 +1,1 @@
+"""CART trees, and the one builder that serves every ensemble."""

@@ -1,0 +1,132 @@
+# A grown tree, and predicting with one or many.
+
+cdef enum:
+    ROWS_AT_ONCE = 2048
+
+
+cdef struct Split:
+    double threshold
+    int32_t feature
+    int32_t[2] children  # a split's index, or ~leaf
+
+
+SPLIT = np.dtype([("threshold", np.float64), ("feature", np.int32), ("children", np.int32, 2)], align=True)
+
+
+cdef struct TreeView:
+    const Split* splits  # NULL for a lone leaf
+    const double* values
+    const int32_t* winners
+
+
+@cython.final
+cdef class Tree:
+    """An immutable tree. A row goes to a split's second child if its feature is above the threshold.
+
+    `splits` has the root first; a negative child c is the leaf ~c. `values` has a row for each leaf:
+    the class shares, or the mean. `gains` is each split's decrease in weighted impurity.
+    """
+
+    cdef TreeView view
+    cdef cnp.ndarray _splits, _values, _gains, _winners
+    cdef readonly Py_ssize_t n_features, n_outputs, n_leaves, depth
+
+    def __init__(self):
+        raise TypeError("a Tree comes from fitting a model")
+
+    cdef void adopt(self, cnp.ndarray splits, cnp.ndarray values, cnp.ndarray gains, n_features, depth) except *:
+        self._splits, self._values, self._gains = splits, values, gains
+        self._winners = values.argmax(axis=1).astype(np.int32)
+        self.n_features, self.depth = n_features, depth
+        self.n_leaves, self.n_outputs = values.shape[0], values.shape[1]
+        self.view.splits = <Split*>cnp.PyArray_DATA(splits) if self.n_leaves > 1 else NULL
+        self.view.values = <double*>cnp.PyArray_DATA(values)
+        self.view.winners = <int32_t*>cnp.PyArray_DATA(self._winners)
+
+    @property
+    def splits(self):
+        return self._splits.copy()
+
+    @property
+    def values(self):
+        return self._values.copy()
+
+    @property
+    def gains(self):
+        return self._gains.copy()
+
+    def __reduce__(self):
+        return _restore, (self.splits, self.values, self.gains, self.n_features, self.depth)
+
+
+def _restore(splits, values, gains, n_features, depth):
+    """Unpickle a tree, checking that every path through it ends at a leaf."""
+    splits, values = np.array(splits, SPLIT), np.array(values, np.float64, order="C")
+    children, feature, n = splits["children"], splits["feature"], len(splits)
+    descends = np.where(children < 0, ~children <= n, (children > np.arange(n)[:, None]) & (children < n))
+    fits = splits.ndim == 1 and values.ndim == 2 and len(values) == n + 1
+    if not (fits and descends.all() and ((feature >= 0) & (feature < n_features)).all()):
+        raise ValueError("the saved tree is damaged")
+    cdef Tree tree = Tree.__new__(Tree)
+    tree.adopt(splits, values, np.array(gains), n_features, depth)
+    return tree
+
+
+cdef void _find_leaves(
+    const Split* splits, const double* rows, Py_ssize_t n, Py_ssize_t d, int32_t* leaves
+) noexcept nogil:
+    """Move all unfinished rows down a level at a time: no branch to mispredict, and the loads overlap."""
+    cdef int32_t[ROWS_AT_ONCE] travelling
+    cdef Py_ssize_t i, row, kept = 0
+    cdef const Split* split
+    cdef int32_t child
+    if splits == NULL:
+        memset(leaves, 0, n * sizeof(int32_t))
+        return
+    for row in range(n):
+        child = splits.children[rows[row * d + splits.feature] > splits.threshold]
+        leaves[row], travelling[kept] = ~child, row
+        kept += child >= 0
+    while kept:
+        n, kept = kept, 0
+        for i in range(n):
+            row = travelling[i]
+            split = splits + ~leaves[row]
+            child = split.children[rows[row * d + split.feature] > split.threshold]
+            leaves[row], travelling[kept] = ~child, row
+            kept += child >= 0
+
+
+def sum_trees(list trees not None, const double[:, ::1] X not None, const double[::1] votes=None):
+    """Sum the values of the leaves that each row reaches; with `votes`, each tree's vote for its top class."""
+    trees = trees.copy()  # keeps them alive while the GIL is released
+    cdef Py_ssize_t t, i, k, n, first = 0, d = X.shape[1], n_trees = len(trees)
+    if n_trees == 0 or (votes is not None and votes.shape[0] != n_trees):
+        raise ValueError("an ensemble needs at least one tree, and one weight for each")
+    cdef Py_ssize_t width = trees[0].n_outputs
+    cdef unsigned char[::1] memory = np.empty(n_trees * sizeof(TreeView), np.uint8)
+    cdef TreeView* views = <TreeView*>&memory[0]
+    cdef Tree tree
+    for t, tree in enumerate(trees):
+        if tree is None or tree.view.values == NULL or tree.n_features != d or tree.n_outputs != width:
+            raise ValueError(f"the trees were not all fitted on {d} features and the same classes")
+        views[t] = tree.view
+    cdef double[:, ::1] sums = np.zeros((X.shape[0], width))
+    cdef int32_t[ROWS_AT_ONCE] leaves
+    cdef double* out
+    cdef double work_done = 0
+    with nogil:
+        while first < X.shape[0]:
+            n, out = min(<Py_ssize_t>ROWS_AT_ONCE, X.shape[0] - first), &sums[first, 0]
+            for t in range(n_trees):
+                _find_leaves(views[t].splits, &X[first, 0], n, d, leaves)
+                if votes is not None:
+                    for i in range(n):
+                        out[i * width + views[t].winners[leaves[i]]] += votes[t]
+                else:
+                    for i in range(n):
+                        for k in range(width):
+                            out[i * width + k] += views[t].values[leaves[i] * width + k]
+                allow_interrupt(&work_done, n * (50 + width))
+            first += n
+    return sums.base
