@@ -65,7 +65,7 @@ class Episode:
         self.labeler.teach(rows, self.answers[rows])
         classes, n_held = self.labeler.classes_, len(self.test_rows)
         predicted = classes[self.labeler.pool.proba_of(*self._held).argmax(axis=1)] if len(classes) else -1
-        correct = predicted == self._truth
+        correct = np.equal(predicted, self._truth)
         self.spent.append(spent)
         self.reward_accuracy.append(int(np.count_nonzero(correct[:n_held])) / n_held)
         self.test_accuracy.append(int(np.count_nonzero(correct[n_held:])) / n_held)

@@ -71,9 +71,9 @@ class LabelingView:
             pygame.draw.aacircle(
                 surface, GREY if predicted is None else pale[predicted[row] % len(pale)], place, 2
             )
-        for row in pool.trained:
+        for row in pool.trained.tolist():
             _labelled(surface, CLASS_COLOURS[episode.answers[row] % len(CLASS_COLOURS)], places[row].tolist())
-        for row in episode.last_rows:
+        for row in episode.last_rows.tolist():
             pygame.draw.aacircle(surface, INK, places[row].tolist(), 11, width=2)
 
     def _draw_legend(self, surface: pygame.Surface) -> None:

@@ -17,6 +17,7 @@ Strategy = Callable[[Pool, int], np.ndarray]
 
 COMMITTEE_SIZE = 5
 MOST_CLUSTERS = 128
+LABELS_TO_TRUST = 50
 
 
 def entropy(pool: Pool, n: int) -> np.ndarray:
@@ -97,8 +98,9 @@ def random(pool: Pool, n: int) -> np.ndarray:
 
 
 def auto(pool: Pool, n: int) -> np.ndarray:
-    """Rows that are in doubt themselves and resemble many others in doubt that no label is near."""
-    return cover(pool, n, pool.doubt**2, merit=pool.doubt)
+    """Coverage at first; as the model earns trust, rows in doubt that resemble many others in doubt."""
+    doubt = pool.doubt ** min(1, len(pool.trained) / LABELS_TO_TRUST)
+    return cover(pool, n, doubt**2, merit=doubt)
 
 
 STRATEGIES: dict[str, Strategy] = {name: getattr(sys.modules[__name__], name) for name in STRATEGY_NAMES}

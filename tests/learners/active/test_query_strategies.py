@@ -56,7 +56,7 @@ def test_farthest_is_k_centre_even_after_an_undo():
 
 
 @pytest.mark.parametrize(
-    ("strategy", "power", "own"), [("coverage", 0, 0), ("uncertain_coverage", 1, 0), ("auto", 2, 1)]
+    ("strategy", "power", "own"), [("coverage", 0, 0), ("uncertain_coverage", 1, 0), ("auto", 0.2, 0.1)]
 )
 def test_coverage_strategies_match_trying_every_row(strategy, power, own):
     labeler = started(strategy)
