@@ -1,29 +1,63 @@
 """The environments' ids. Entry points are strings, so nothing is imported until `gym.make`."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+
+from gymloom.envs.grid import presets
+
+GRID = "gymloom.envs.grid.env:GridWorldEnv"
 
 
 class Entry(NamedTuple):
     name: str
     summary: str
-    entry_point: str
+    entry_point: str = GRID
     kwargs: dict[str, Any] | None = None
+    finite: bool = True
+
+    @property
+    def id(self) -> str:
+        return f"gymloom/{self.name}-v0"
 
 
 ENVIRONMENTS = [
-    Entry("Labeling", "choose which rows of a table to label", "gymloom.envs.labeling.env:LabelingEnv"),
+    Entry("GridWorld", "a maze drawn in letters, with slip, wind, pits and cliffs"),
+    Entry("FiniteMDP", "any finite MDP, from arrays or a P table", "gymloom.envs.finite.env:FiniteMDPEnv"),
+    Entry("Cliff", "the shortest way runs along a cliff", kwargs=presets.CLIFF),
+    Entry("Windy", "a crosswind pushes upwards", kwargs=presets.WINDY),
+    Entry("DynaMaze", "a small maze that pays only at the goal", kwargs=presets.DYNA_MAZE),
+    Entry("FourRooms", "four rooms joined by doorways", kwargs=presets.FOUR_ROOMS),
+    Entry("FourByThree", "a slippery world of twelve cells", kwargs=presets.FOUR_BY_THREE),
+    Entry("Maze", "a random maze of any size", "gymloom.envs.grid.maze:MazeEnv"),
+    Entry("DeepSea", "one rewarding path among 2^size", "gymloom.envs.finite.presets:DeepSeaEnv"),
+    Entry("RiverSwim", "a large reward against the current", "gymloom.envs.finite.presets:RiverSwimEnv"),
+    Entry("Labeling", "choose which rows to label", "gymloom.envs.labeling.env:LabelingEnv", finite=False),
 ]
+
+
+def make_vector(env_id: str, num_envs: int, **arguments: Any) -> gym.vector.VectorEnv:
+    from gymloom.envs.finite.vector import FiniteVectorEnv
+
+    return FiniteVectorEnv(gym.make(env_id, **arguments), num_envs)
 
 
 def register_environments() -> None:
     for entry in ENVIRONMENTS:
-        # Ours check their own input and order of calls, so gym.make needs to add no wrapper.
         gym.register(
-            f"gymloom/{entry.name}-v0",
+            entry.id,
             entry.entry_point,
             kwargs=entry.kwargs,
+            vector_entry_point=f"{__name__}:vector_{entry.name}" if entry.finite else None,
+            # Ours check their own input and order of calls, so gym.make needs to add no wrapper.
             order_enforce=False,
             disable_env_checker=True,
         )
+
+
+def __getattr__(name: str) -> Any:
+    """Vector entry points by name: `make_vec` doesn't pass the id, and a spec with a callable isn't JSON."""
+    if not name.startswith("vector_"):
+        raise AttributeError(name)
+    return partial(make_vector, f"gymloom/{name.removeprefix('vector_')}-v0")

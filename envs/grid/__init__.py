@@ -1,0 +1,1 @@
+"""Gridworlds: layouts, dynamics, presets and pictures."""
