@@ -1,0 +1,182 @@
+"""Stable-Baselines3's algorithms behind the same small interface as the tabular agents."""
+
+import inspect
+import json
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from gymloom.agents.baseline_settings import default_settings
+from gymloom.agents.saved import describe_env, fitting_env, reading
+from gymloom.agents.spaces import discrete_actions, is_batch, unbatch
+from gymloom.core.archive import read_archive, write_archive
+from gymloom.core.checks import count, number, one_of
+from gymloom.core.extras import require_extra
+from gymloom.core.files import StrPath
+from gymloom.core.progress import progress
+
+require_extra("deep", "Stable-Baselines3 (ppo, dqn, a2c)")
+
+import stable_baselines3 as sb3  # noqa: E402
+import torch  # noqa: E402
+
+ALGORITHMS: dict[str, Any] = {"ppo": sb3.PPO, "dqn": sb3.DQN, "a2c": sb3.A2C}
+ONE_HOT_ENTRIES = 2**22  # how much of a policy's table is computed at once
+
+
+class Baseline:
+    """PPO, DQN or A2C, with settings that suit small tasks. `settings` override them; `model` is SB3's own.
+
+    SB3 draws from the global generators. A baseline keeps its own state of them, and leaves yours alone.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], name: str = "ppo", *, seed: int | None = None, **settings: Any):
+        algorithm = ALGORITHMS[one_of("baseline", name, ALGORITHMS)]
+        known = [p for p in inspect.signature(algorithm).parameters if p not in ("policy", "env") and p[0] != "_"]
+        for setting in settings:
+            one_of(f"{name} setting", setting, known)
+        if name == "dqn":
+            discrete_actions(env.action_space)
+        self.env, self.name = env, name
+        self.seed = random.SystemRandom().getrandbits(31) if seed is None else count("seed", seed, 0, 2**32 - 1)
+        self.settings = {**default_settings(name, env.observation_space), **settings}
+        self.gamma = number("gamma", self.settings.get("gamma", 0.99), 0, 1)
+        self._generators: dict[str, Any] = {}
+        self._flatten = not _suits_sb3(env.observation_space)
+        self._first_action = int(env.action_space.start) if isinstance(env.action_space, spaces.Discrete) else 0
+        with self._own_generators("learn"):
+            arguments = {"device": "cpu", **self.settings}
+            self.model = algorithm("MlpPolicy", self._adapted(env), seed=self.seed, **arguments)
+
+    @property
+    def num_timesteps(self) -> int:
+        """The steps really taken: PPO and A2C finish the rollout that they have begun."""
+        return self.model.num_timesteps
+
+    def learn(
+        self,
+        steps: int,
+        *,
+        callback: Callable[[Any], object] | None = None,
+        callback_every: int = 1000,
+        progress_bar: bool = False,
+    ) -> Self:
+        """SB3's schedules run over one call, so give the whole budget at once and use `callback`."""
+        steps, every = count("steps", steps), count("callback_every", callback_every, 1)
+        first = self.num_timesteps
+        with progress(self.name, steps, show=progress_bar) as report, self._own_generators("learn"):
+
+            def on_step(*_: object) -> bool:
+                taken = self.num_timesteps - first
+                report(taken)
+                return callback is None or taken % every != 0 or callback(self) is not False
+
+            # Someone else may have used the environment since the last call.
+            self.model.env.seed((self.seed + first) % 2**32)
+            self.model._last_obs = None
+            self.model.learn(steps, callback=on_step, reset_num_timesteps=False)
+        return self
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[Any, None]:
+        space = self.env.observation_space
+        if self._flatten and is_batch(space, observation):
+            observation = np.array([spaces.flatten(space, one) for one in unbatch(space, observation)])
+        elif self._flatten:
+            observation = spaces.flatten(space, observation)
+        if deterministic:
+            actions, _ = self.model.predict(np.asarray(observation), deterministic=True)
+        else:
+            with self._own_generators("predict"):
+                actions, _ = self.model.predict(np.asarray(observation), deterministic=False)
+        return actions + self._first_action, None  # adding also turns a 0-d array into a scalar
+
+    @property
+    def policy(self) -> np.ndarray:
+        """The greedy action in each state of a `Discrete` or `MultiDiscrete` space, numbered from 0."""
+        space = self.env.observation_space
+        if isinstance(space, spaces.Discrete):
+            everything, width = np.arange(space.n) + space.start, int(space.n)
+        elif isinstance(space, spaces.MultiDiscrete):
+            everything = np.indices(space.nvec.tolist()).reshape(len(space.nvec), -1).T + space.start
+            width = int(space.nvec.sum())
+        else:
+            raise AttributeError(f"a policy over {space} is not a table")
+        batches = np.array_split(everything, min(len(everything), 1 + len(everything) * width // ONE_HOT_ENTRIES))
+        return np.concatenate([self.predict(b, deterministic=True)[0] for b in batches]) - self._first_action
+
+    def save(self, path: StrPath) -> None:
+        """Save the name, the settings and the policy's weights: SB3's own format would unpickle on loading."""
+        try:
+            json.dumps(self.settings)
+        except TypeError as error:
+            raise ValueError(f"only settings that are plain data can be saved ({error})") from None
+        header = {
+            "agent": "Baseline",
+            "name": self.name,
+            "settings": self.settings,
+            "seed": self.seed,
+            "steps": self.num_timesteps,
+            "env": describe_env(self.env),
+        }
+        write_archive(path, header, {k: v.cpu().numpy() for k, v in self.model.policy.state_dict().items()})
+
+    @classmethod
+    def load(cls, path: StrPath, env: gym.Env[Any, Any] | None = None) -> Self:
+        header, weights = read_archive(path)
+        with reading(path):
+            if header["agent"] != "Baseline":
+                raise ValueError(f"{path} holds a {header['agent']}, not a Stable-Baselines3 agent")
+            agent = cls(fitting_env(path, header, env), header["name"], seed=header["seed"], **header["settings"])
+            agent.model.num_timesteps = count("steps", header["steps"])
+            try:
+                agent.model.policy.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()})
+            except RuntimeError as error:
+                raise ValueError(f"{path} is damaged: its weights don't fit its settings") from error
+        return agent
+
+    def _adapted(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+        if self._flatten:
+            env = gym.wrappers.FlattenObservation(env)
+        if first := self._first_action:
+            n_actions = discrete_actions(env.action_space).n
+            env = gym.wrappers.TransformAction(env, lambda action: action + first, spaces.Discrete(n_actions))
+        return env
+
+    @contextmanager
+    def _own_generators(self, purpose: str) -> Iterator[None]:
+        """One thread too: it is faster on networks this small, and the result doesn't depend on the cores."""
+        outer, threads = _generator_states(), torch.get_num_threads()
+        if purpose in self._generators:
+            _set_generator_states(*self._generators[purpose])
+        else:
+            sb3.common.utils.set_random_seed(self.seed)
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            self._generators[purpose] = _generator_states()
+            _set_generator_states(*outer)
+            torch.set_num_threads(threads)
+
+
+def _suits_sb3(space: gym.Space[Any]) -> bool:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return not np.any(space.start) and len(space.shape or ()) <= 1
+    return isinstance(space, spaces.Box | spaces.MultiBinary)
+
+
+def _generator_states() -> tuple[Any, Any, Any]:
+    return random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+
+
+def _set_generator_states(python: Any, numpy: Any, pytorch: Any) -> None:
+    random.setstate(python)
+    np.random.set_state(numpy)  # noqa: NPY002
+    torch.set_rng_state(pytorch)

@@ -1,0 +1,1 @@
+"""Exact planning on a finite model: `solve` and `evaluate`."""

@@ -1,0 +1,129 @@
+"""Loops over a model's outcomes. `Choices` in choices.py describes the arrays."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+import numpy as np
+
+
+def continuing(mdp, double baseline, double gamma):
+    """For each pair: where it goes on to, the chance that it ends, and its mean reward.
+
+    Rewards are shifted so that values come out less `baseline / (1 - gamma)`, the worth of being paid
+    `baseline` for ever.
+    """
+    cdef const int64_t[::1] offsets = mdp.offsets
+    cdef const double[::1] probabilities = mdp.probabilities, paid = mdp.rewards
+    cdef const int32_t[::1] next_states = mdp.next_states
+    cdef const uint8_t[::1] terminated = mdp.terminated
+    cdef Py_ssize_t n_pairs = offsets.shape[0] - 1, n = len(paid) - np.count_nonzero(mdp.terminated), pair, i
+    arrays = np.empty(n), np.empty(n, np.int32), np.zeros(n_pairs + 1, np.int32), np.empty(n_pairs), np.empty(n_pairs)
+    cdef double[::1] data = arrays[0], ends = arrays[3], rewards = arrays[4]
+    cdef int32_t[::1] indices = arrays[1], indptr = arrays[2]
+    cdef double for_ever = baseline / (1 - gamma) if baseline else 0, end, reward
+    with nogil:
+        n = 0
+        for pair in range(n_pairs):
+            end = reward = 0
+            for i in range(offsets[pair], offsets[pair + 1]):
+                if terminated[i]:
+                    end += probabilities[i]
+                    reward += probabilities[i] * (paid[i] - for_ever)
+                else:
+                    reward += probabilities[i] * (paid[i] - baseline)
+                    data[n], indices[n] = probabilities[i], next_states[i]
+                    n += 1
+            indptr[pair + 1], ends[pair], rewards[pair] = n, end, reward
+    return arrays
+
+
+def backup(choices, const double[::1] values, double gamma):
+    """The Bellman operator: each state's greatest r + γ Σ p V(s'), and the first choice that attains it."""
+    cdef const int32_t[::1] first = choices.first, indptr = choices.indptr, indices = choices.indices
+    cdef const double[::1] data = choices.data, rewards = choices.rewards
+    arrays = np.empty(values.shape[0]), np.empty(values.shape[0], np.int32)
+    cdef double[::1] best = arrays[0]
+    cdef int32_t[::1] chosen = arrays[1]
+    cdef double top, value
+    cdef Py_ssize_t state, choice, winner, i
+    with nogil:
+        for state in range(values.shape[0]):
+            top, winner = -INFINITY, first[state]
+            for choice in range(first[state], first[state + 1]):
+                value = 0
+                for i in range(indptr[choice], indptr[choice + 1]):
+                    value += data[i] * values[indices[i]]
+                value = rewards[choice] + gamma * value
+                winner += (choice - winner) * (value > top)
+                top = value if value > top else top
+            best[state], chosen[state] = top, winner
+    return arrays
+
+
+def search_back(choices, seeds):
+    """Breadth first, against the arrows: the states found, in order, and each one's steps from a seed, or -1."""
+    cdef const int32_t[::1] first = choices.first, indptr = choices.indptr, indices = choices.indices
+    cdef Py_ssize_t n_states = first.shape[0] - 1, n_found = len(seeds), state, source, i, head = 0
+    cdef int32_t[::1] end = np.zeros(n_states + 1, np.int32), sources = np.empty(indices.shape[0], np.int32)
+    arrays = np.empty(n_states, np.int32), np.full(n_states, -1, np.int32)
+    arrays[0][:n_found], arrays[1][seeds] = seeds, 0
+    cdef int32_t[::1] order = arrays[0], depth = arrays[1]
+    with nogil:
+        for i in range(indices.shape[0]):
+            end[indices[i]] += 1
+        for state in range(n_states):
+            end[state + 1] += end[state]
+        for state in range(n_states):
+            for i in range(indptr[first[state]], indptr[first[state + 1]]):
+                end[indices[i]] -= 1
+                sources[end[indices[i]]] = state
+        while head < n_found:
+            state = order[head]
+            head += 1
+            for i in range(end[state], end[state + 1]):
+                source = sources[i]
+                if depth[source] < 0:
+                    depth[source] = depth[state] + 1
+                    order[n_found] = source
+                    n_found += 1
+    return arrays[0][:n_found], arrays[1]
+
+
+def expected_return(mdp, const double[:, ::1] policy, int64_t horizon):
+    """The undiscounted return from the start, by following where the probability goes.
+
+    Unlike a backward sweep it touches only the states that the policy is likely to be in.
+    """
+    cdef const int64_t[::1] offsets = mdp.offsets
+    cdef const double[::1] probabilities = mdp.probabilities, rewards = mdp.rewards
+    cdef const int32_t[::1] next_states = mdp.next_states
+    cdef const uint8_t[::1] terminated = mdp.terminated
+    cdef Py_ssize_t n_actions = policy.shape[1], n_now, n_next, state, action, pair, i, k
+    cdef double[::1] mass = mdp.start.copy(), next_mass = np.zeros(mdp.n_states)
+    starts = np.flatnonzero(mdp.start)
+    cdef int32_t[::1] now = np.resize(starts.astype(np.int32), mdp.n_states + 1), then = now.copy()
+    cdef double total = 0, weight, flow
+    cdef int64_t _step
+    n_now = len(starts)
+    for _step in range(horizon):
+        n_next = 0
+        for k in range(n_now):
+            state = now[k]
+            for action in range(n_actions):
+                weight, pair = mass[state] * policy[state, action], state * n_actions + action
+                if weight < 1e-24:
+                    continue
+                for i in range(offsets[pair], offsets[pair + 1]):
+                    flow = weight * probabilities[i]
+                    total += flow * rewards[i]
+                    if not terminated[i] and flow > 0:
+                        then[n_next] = next_states[i]
+                        n_next += next_mass[next_states[i]] == 0
+                        next_mass[next_states[i]] += flow
+            mass[state] = 0
+        if n_next == 0:
+            break
+        mass, next_mass, now, then, n_now = next_mass, mass, then, now, n_next
+        PyErr_CheckSignals()
+    return total

@@ -1,0 +1,23 @@
+"""What `solve` and `evaluate` return."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`values` has one entry a state, and none is further than `error_bound` from the truth."""
+
+    start_value: float
+    error_bound: float
+    values: np.ndarray = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Solution(Evaluation):
+    """With a horizon, `policy` is `(H, S)`, a row for each step, and the values are those of the first step."""
+
+    q_table: np.ndarray = field(repr=False)
+    policy: np.ndarray = field(repr=False)
+    trace: np.ndarray | None = field(default=None, repr=False)

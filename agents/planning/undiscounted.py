@@ -1,0 +1,95 @@
+"""Making a model safe to solve at γ = 1.
+
+Two things stand in the way. Where an agent can wander for ever for free, the Bellman equation has many
+solutions and a greedy policy may never leave; each such region becomes one state, with a choice to stay for
+good. And from some states no policy is sure to end its episode; their value is −∞, and they are left out.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from gymloom.agents.planning.choices import Choices
+from gymloom.agents.planning.iteration import UnboundedError
+
+
+class Reduction:
+    """`reduced` is the model to solve; `values` and `policy` carry its solution back."""
+
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self.free, self.region = _free_regions(choices)
+        merged, self.origin = self._merge() if len(self.free) else (choices, np.arange(len(choices.rewards)))
+
+        safe = _safe_choices(merged)
+        self.bounded = np.zeros(merged.n_states, np.bool_)
+        self.bounded[merged.owners[safe]] = True
+        if ((merged.rewards > 0) & (merged.ends == 0) & ~self.bounded[merged.owners]).any():
+            raise UnboundedError("some episodes never end, and keep being paid")
+        self.reduced = merged
+        if not safe.all():
+            rows, number = np.flatnonzero(safe), np.cumsum(self.bounded) - 1
+            matrix = merged.matrix[rows][:, np.flatnonzero(self.bounded)]
+            self.reduced = Choices.from_matrix(matrix, merged.ends[rows], merged.rewards[rows], number[merged.owners[rows]])
+            self.origin = self.origin[rows]
+
+    def _merge(self) -> tuple[Choices, np.ndarray]:
+        """The merged model, and the choice that each of its own came from, or -1 for staying."""
+        choices, region = self.choices, self.region
+        kept = np.delete(np.arange(len(choices.rewards)), self.free)
+        stays = np.unique(region[choices.owners[self.free]])
+        owners = np.concatenate([region[choices.owners[kept]], stays])
+        order = np.argsort(owners, kind="stable")
+        rows = choices.matrix[kept]
+        indptr = np.pad(rows.indptr, (0, len(stays)), "edge")
+        matrix = sparse.csr_array((rows.data, region[rows.indices], indptr), shape=(len(owners), region.max() + 1))
+
+        def extended(column: np.ndarray, for_staying: float) -> np.ndarray:
+            return np.pad(column, (0, len(stays)), constant_values=for_staying)[order]
+
+        ends, rewards = extended(choices.ends[kept], 1), extended(choices.rewards[kept], 0)
+        return Choices.from_matrix(matrix[order], ends, rewards, owners[order]), extended(kept, -1)
+
+    def values(self, reduced_values: np.ndarray) -> np.ndarray:
+        values = np.full(len(self.bounded), -np.inf)
+        values[self.bounded] = reduced_values
+        return values[self.region]
+
+    def policy(self, reduced_policy: np.ndarray) -> np.ndarray:
+        """A region's way out belongs to one of its states, and the others head for that one."""
+        choices, taken = self.choices, self.origin[reduced_policy]
+        taken = taken[taken >= 0]
+        policy = choices.first[:-1].copy()
+        if len(self.free):
+            inside = np.unique(choices.owners[self.free])
+            policy[inside] = self.free[choices.only(self.free).heading_for(choices.owners[taken])[inside]]
+        policy[choices.owners[taken]] = taken
+        return policy
+
+
+def _free_regions(choices: Choices) -> tuple[np.ndarray, np.ndarray]:
+    """The choices that can be repeated for ever at no cost, and a label for each state's region."""
+    free = np.flatnonzero((choices.rewards == 0) & (choices.ends == 0))
+    while len(free):
+        moves = choices.only(free)
+        graph = sparse.csr_array((moves.data, moves.indices, moves.indptr[moves.first]), (choices.n_states,) * 2, copy=True)
+        graph.sum_duplicates()
+        _, region = connected_components(graph, connection="strong")
+        rows = np.repeat(np.arange(len(free)), np.diff(moves.indptr))
+        leaving = rows[region[moves.indices] != region[moves.owners[rows]]]
+        if not len(leaving):
+            return free, region
+        free = np.delete(free, leaving)
+    return free, np.arange(choices.n_states)
+
+
+def _safe_choices(choices: Choices) -> np.ndarray:
+    """Which choices leave a sure way to end the episode."""
+    safe, remaining = np.ones(len(choices.rewards), np.bool_), choices
+    while True:
+        doomed = remaining.steps_to(remaining.ending_states()) < 0
+        unsafe = safe & (doomed[choices.owners] | (choices.matrix @ doomed.astype(np.float64) > 0))
+        if not unsafe.any():
+            return safe
+        safe &= ~unsafe
+        remaining = choices.only(np.flatnonzero(safe))

@@ -1,0 +1,1 @@
+"""Tabular agents. The classes validate and explain; `kernel` holds the rules and the loops."""

@@ -1,0 +1,6 @@
+from gymloom.agents.tabular.kernel._learner import Learner
+
+N_LANES: int
+
+def interleaves(rule: int, cached: bool) -> bool: ...
+def advance(learners: list[Learner], steps: int) -> None: ...

@@ -1,0 +1,146 @@
+"""Agents that learn a model and plan with it. Their rules are in kernel/model_rules.pxd and posterior.pxd."""
+
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gymloom.agents.tabular.agent import TabularAgent
+from gymloom.agents.tabular.kernel.tables import Rule
+from gymloom.agents.tabular.schedules import Rate, Visits
+from gymloom.agents.tabular.settings import Setting, share
+from gymloom.core.checks import count, number, positive
+from gymloom.envs.finite.mdp import FiniteMDP
+
+Env = gym.Env[Any, Any]
+
+MAX_PLANNING_STEPS = 10**6
+DYNA_STEP_SIZE = Visits(2)  # each real step is replayed many times
+
+
+class _ModelBased(TabularAgent):
+    """The model counts each pair's outcomes, so it is right for stochastic tasks.
+
+    With `model_window`, it weighs about that many of a pair's latest visits, and so follows a task that
+    changes. A window of 1 is the textbook's deterministic model.
+    """
+
+    model_window = Setting(partial(number, low=1), optional=True)
+
+    def __init__(self, env: Env, *, model_window: float | None = None, **settings: Any):
+        self.model_window = model_window
+        super().__init__(env, **settings)
+
+    @property
+    def model(self) -> FiniteMDP:
+        """What the agent believes. A pair that it has never tried ends the episode and pays nothing."""
+        tables = self._learner.tables
+        seen = tables["seen"][1 : self._learner.progress["n_seen"] + 1]
+        untried = np.flatnonzero(tables["pairs"]["first_seen"] == 0)
+        pairs = np.concatenate([seen["pair"], untried])
+        order = np.argsort(pairs, kind="stable")
+        chances = np.concatenate([seen["count"] / tables["pairs"]["count"][seen["pair"]], np.ones(len(untried))])
+        coded = np.concatenate([seen["next_state"], ~(untried // self.n_actions)])[order]
+        return FiniteMDP(
+            np.bincount(pairs).reshape(self.n_states, self.n_actions),
+            chances[order],
+            np.maximum(coded, ~coded),
+            np.concatenate([seen["reward"], np.zeros(len(untried))])[order],
+            coded < 0,
+            start=int(tables["known"][0]),
+            action_mask=tables.get("legal"),
+        )
+
+
+def _refuse(agent: object, settings: dict[str, Any], *unused: str) -> None:
+    for name in settings.keys() & unused:
+        raise TypeError(f"{type(agent).__name__} computes its values from its model, so it takes no {name}")
+
+
+class DynaQ(_ModelBased):
+    """Q-learning on each real step, and on `planning_steps` more that the model makes up.
+
+    A `bonus` κ makes it Dyna-Q+: planning adds κ √τ to the reward of a pair untried for τ steps.
+    """
+
+    _rule = Rule.DYNA_Q
+    planning_steps = Setting(partial(count, high=MAX_PLANNING_STEPS))
+    bonus = Setting(partial(number, low=0))
+
+    def __init__(
+        self,
+        env: Env,
+        *,
+        planning_steps: int = 10,
+        bonus: float = 0.0,
+        learning_rate: Rate = DYNA_STEP_SIZE,
+        **settings: Any,
+    ):
+        self.planning_steps, self.bonus = planning_steps, bonus
+        super().__init__(env, learning_rate=learning_rate, **settings)
+
+
+class PrioritizedSweeping(_ModelBased):
+    """After each step, up to `planning_steps` expected backups, of the pairs furthest out of date.
+
+    A pair waits until it is out of date by more than `threshold`.
+    """
+
+    _rule = Rule.PRIORITIZED_SWEEPING
+    planning_steps = Setting(partial(count, low=1, high=MAX_PLANNING_STEPS))
+    threshold = Setting(partial(number, low=0))
+
+    def __init__(self, env: Env, *, planning_steps: int = 10, threshold: float = 1e-4, **settings: Any):
+        _refuse(self, settings, "learning_rate")
+        self.planning_steps, self.threshold = planning_steps, threshold
+        super().__init__(env, **settings)
+
+
+def _discount(name: str, value: Any) -> float:
+    if share(name, value) == 1:
+        raise ValueError("PosteriorSampling needs a gamma below 1: a drawn model may never end its episodes")
+    return float(value)
+
+
+class PosteriorSampling(_ModelBased):
+    """For each episode, draw a model from the posterior and follow its best policy.
+
+    The prior is one imagined outcome for each pair, worth `prior_strength` visits. Its reward is normal with
+    the deviation `reward_scale`, which should be about the size of the rewards that are worth finding.
+    """
+
+    _rule = Rule.POSTERIOR_SAMPLING
+    gamma = Setting(_discount)
+    prior_strength = Setting(positive)
+    reward_scale = Setting(positive)
+
+    def __init__(
+        self,
+        env: Env,
+        *,
+        prior_strength: float = 0.3,
+        reward_scale: float = 1.0,
+        epsilon: Rate = 0.0,
+        **settings: Any,
+    ):
+        _refuse(self, settings, "learning_rate", "initial_value")
+        self.prior_strength, self.reward_scale = prior_strength, reward_scale
+        self._plan: tuple[object, np.ndarray] | None = None
+        super().__init__(env, epsilon=epsilon, **settings)
+
+    @property
+    def q_table(self) -> np.ndarray:
+        """The optimal values of `model`, to read. Those that it acts on while learning are a random draw."""
+        knowledge = self._learner.progress["steps"], self._learner.tables["visits"].sum(), self.gamma
+        if self._plan is None or self._plan[0] != knowledge:
+            from gymloom.agents.planning.solve import solve
+
+            values = solve(self.model, self.gamma, masked=self.masked).q_table
+            self._plan = knowledge, np.broadcast_to(np.where(np.isfinite(values), values, 0), values.shape)
+        return self._plan[1]
+
+    @q_table.setter
+    def q_table(self, values: ArrayLike) -> None:
+        raise AttributeError("PosteriorSampling computes its values from its model, so they can't be set")
