@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="use the tuning tables, not the held-out ones")
     parser.add_argument("--seeds", type=int, default=40)
     arguments = parser.parse_args()
-    tables = TUNING if arguments.tuning else HELD_OUT
+    tables = TUNING if arguments.tuning else list(HELD_OUT)
     env = make_env(tables)
     results = {
         name: scores(env, FixedStrategy(env, name), arguments.seeds) for name in env.unwrapped.strategies
