@@ -57,7 +57,8 @@ class _Numbers:
         known = numbers[np.isfinite(numbers)]
         self.marks_gaps = len(known) < len(numbers)
         varies = len(known) and known.min() < known.max()
-        self.mean, self.deviation = (known.mean(), known.std()) if varies else (0.0, np.inf)
+        self.mean = float(known.mean()) if varies else 0.0
+        self.deviation = (float(known.std()) if varies else 0.0) or np.inf
         return self.transform(column)
 
     def transform(self, column: pd.Series) -> np.ndarray:

@@ -10,6 +10,11 @@ from gymloom.data.table.layout import fold
 MOST_CLASSES = 500
 
 
+def _fold(name: str) -> str:
+    """pandas writes the class 1 as 1.0 in a column that has blanks."""
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", fold(name))
+
+
 class Classes:
     """Names in the order met, so that a key keeps its meaning. The first spelling of a name is kept."""
 
@@ -23,15 +28,15 @@ class Classes:
         return list(self._by_fold.values())
 
     def find(self, name: str) -> str | None:
-        return self._by_fold.get(fold(name))
+        return self._by_fold.get(_fold(name))
 
     def add(self, name: str) -> str:
         if len(self._by_fold) == MOST_CLASSES and not self.find(name):
             raise ValueError(f"there are more than {MOST_CLASSES} classes; is --column the label column?")
-        return self._by_fold.setdefault(fold(name), name.strip())
+        return self._by_fold.setdefault(_fold(name), name.strip())
 
     def nearest(self, name: str) -> str | None:
-        wanted = fold(name)
+        wanted = _fold(name)
         close = difflib.get_close_matches(wanted, self._by_fold, n=1, cutoff=0.7)
         close += [known for known in self._by_fold if known.startswith(wanted)]
         return self._by_fold[close[0]] if close else None

@@ -9,7 +9,7 @@ import warnings
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from gymloom.core.files import atomic_write
 from gymloom.data.table.cells import OTHER_SPREADSHEETS, WORKBOOK_SUFFIXES, Grid, open_workbook
@@ -19,12 +19,19 @@ from gymloom.data.table.values import split_number
 from gymloom.labeler.journal import Journal
 
 Edits = dict[tuple[int, int], str | float | None]  # by row and column of the grid
-Results = list[tuple[str | None, str | None, float | None]]
 
 FORMULA = re.compile(r"\s*(?!-\d+([.,]\d+)?$|-$)[-+=@]")
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+
+
+class Result(NamedTuple):
+    """One row's new cells. `label` is None where the sheet has its own, or there is none."""
+
+    label: str | None = None
+    predicted: str | None = None
+    confidence: float | None = None
 
 
 def output_path(out: Path | None, table: Table, column: str, journal: Journal) -> Path:
@@ -43,7 +50,7 @@ def output_path(out: Path | None, table: Table, column: str, journal: Journal) -
     return path
 
 
-def write_output(path: Path, table: Table, column: str, results: Results, journal: Journal) -> Path:
+def write_output(path: Path, table: Table, column: str, results: list[Result], journal: Journal) -> Path:
     """Write to `path`, or to a numbered name beside it if someone else wrote or edited that file."""
     edits = _edits(table, column, results)
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
@@ -67,7 +74,7 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _edits(table: Table, column: str, results: Results) -> Edits:
+def _edits(table: Table, column: str, results: list[Result]) -> Edits:
     edits: Edits = {}
     spare = count(max(table.positions.values()) + 1)
     for part, name in enumerate([column, *output_columns(column)]):

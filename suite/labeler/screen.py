@@ -98,6 +98,12 @@ class Screen:
                     self.say(f"  {line}")
                 if not everything and len(lines) > MOST_LISTED:
                     self.say(f"  and {len(lines) - MOST_LISTED:,} more, which --status lists")
+        if sitting.altered:
+            numbers = ", ".join(map(str, sorted(map(task.row_number, sitting.altered))))
+            self.say(
+                f"{counted(len(sitting.altered), 'answer')} went to the one row that fits, though its cells "
+                f"were reformatted, filled in or removed: row {numbers if everything else _brief(numbers)}"
+            )
         for names in sitting.classes.lookalikes():
             self.say(
                 f"{' and '.join(map(repr, names))} are separate classes, though they look alike.", "yellow"

@@ -11,6 +11,7 @@ from gymloom.data.table.features import TableEncoder
 from gymloom.labeler.classes import Classes
 from gymloom.labeler.journal import Answer, Journal
 from gymloom.labeler.matching import match_answers
+from gymloom.labeler.output import Result
 from gymloom.labeler.task import Task
 from gymloom.learners.active.audit import Estimate
 from gymloom.learners.active.learner import ActiveLearner
@@ -50,6 +51,7 @@ class Sitting:
         self.task, self.journal = task, journal
         self.conflicts: list[tuple[Answer, int, str]] = []  # with the item and the label that stands
         self.vanished: list[Answer] = []
+        self.altered: list[int] = []  # items that took an answer given for slightly different cells
         self.answered: dict[int, Answer] = {}  # by item, oldest first
         self._ask_again: list[Question] = []
         self._sizes = np.array([len(rows) for rows in task.rows])
@@ -87,8 +89,13 @@ class Sitting:
             self.vanished.append(answer)
         elif label and not agreeing:
             self.conflicts.append((answer, items[0], self._labels[items[0]]))
+        if label and blank and not (answer.id or self.task.id) and not self._is_as_asked(answer, blank[0]):
+            self.altered.append(blank[0])
         if answer.audit:
             self._audited.update(agreeing)
+
+    def _is_as_asked(self, answer: Answer, item: int) -> bool:
+        return not Counter(answer.cells.values()) - Counter(self.task.contents[item])
 
     def _replay(self) -> None:
         recent = [item for item in self.answered if item in self._labels][-LATELY:]
@@ -182,19 +189,14 @@ class Sitting:
             len(self.task.table.rows), counts, skipped, self._learner.estimate(), changed, now - then
         )
 
-    def results(self) -> list[tuple[str | None, str | None, float | None]]:
-        """For each row of the table: the label to add, the predicted class and its probability."""
+    def results(self) -> list[Result]:
+        """What the copy adds to each row of the table."""
         task, names, predicted = self.task, self.classes.names, self._predict()
-        results: list[tuple[str | None, str | None, float | None]] = [(None, None, None)] * len(
-            task.table.rows
-        )
+        results = [Result()] * len(task.table.rows)
         for item, rows in enumerate(task.rows):
             added = None if task.labels[item] else self._labels.get(item)
-            guess = (
-                (names[predicted[0][item]], round(float(predicted[1][item]), 3))
-                if predicted
-                else (None, None)
-            )
+            guess = names[predicted[0][item]] if predicted else None
+            confidence = round(float(predicted[1][item]), 3) if predicted else None
             for row in rows:
-                results[row] = (added, *guess)
+                results[row] = Result(added, guess, confidence)
         return results

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gymloom.data.table.kinds import FEATURE_KINDS, column_kind
+from gymloom.data.table.kinds import FEATURE_KINDS, IDENTIFIER, column_kind
 from gymloom.data.table.reader import Table, name_key
 
 
@@ -47,16 +47,18 @@ class Task:
         self.typed = self.table.typed(name for name in self.shown if name not in self.left_out)
         self.kinds = {}
         for name in sorted(self.typed, key=name_key):
-            kind = column_kind(name, self.typed[name].values, identifiers=not features)
-            if kind in FEATURE_KINDS:
-                self.kinds[name] = kind
-            else:
+            values = self.typed[name].values
+            kind = column_kind(name, values, identifiers=not features)
+            if kind not in FEATURE_KINDS:
                 self.left_out[name] = kind
+            elif len(values) > 1 and (values == values[0]).fillna(False).all():
+                self.left_out[name] = "the same in every row"
+            else:
+                self.kinds[name] = kind
         if not self.kinds:
             reasons = "".join(f"; {name!r} is left out ({why})" for name, why in self.left_out.items())
-            raise ValueError(
-                f"{self.table.path} has no column to learn from{reasons}; name one with --features"
-            )
+            hint = "; --features uses one anyway" if IDENTIFIER in self.left_out.values() else ""
+            raise ValueError(f"{self.table.path} has no column to learn from{reasons}{hint}")
 
     def _group_rows(self) -> None:
         table = self.table

@@ -202,6 +202,16 @@ def test_conflicts_and_vanished_rows_are_listed_and_kept():
     assert labels_by_id() == given
 
 
+def test_an_inexact_match_is_reported_and_a_doubtful_one_is_not_made():
+    save([["a", "", ""]], header := ["x", "note", "topic"])
+    run("1")
+    save([["b", "", ""], ["a", "called back", ""]], header)
+    assert re.search("1 answer went to the one row that fits.*row 3", run("q"))
+    save([["a", "wrote", ""], ["a", "called back", ""]], header)
+    assert "once row 2, 'Billing'" in run("q")
+    assert not any(row[2] for row in read()[1:])
+
+
 def test_an_id_is_remembered_with_each_answer():
     save(rows := tickets())
     run("1 2", "--id", "id")
@@ -267,9 +277,9 @@ def test_suggest_gives_the_same_rows_for_a_messy_sorted_sheet_and_writes_nothing
     assert re.fullmatch(r"[01],\d{3}", copy[3][6])
 
 
-def test_a_missing_label_column_is_added():
-    save([row[:4] for row in tickets()], HEADER[:4])
-    assert "in a new column" in run("1 2")
+def test_a_missing_label_column_is_added_and_a_constant_one_left_out():
+    save([[*row[:4], "x", "x" * (n % 2)] for n, row in enumerate(tickets())], [*HEADER[:4], "all", "some"])
+    assert re.search(r"all +left out: the same.*some +category.*in a new column", run("1 2"), re.DOTALL)
     assert sorted(labels_by_id().values()) == ["Billing", "Login"]
 
 
