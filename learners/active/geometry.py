@@ -9,7 +9,7 @@ from gymloom.learners import PCA, GaussianMixture
 from gymloom.learners.active.encoding import Matrix, dense
 
 N_REFERENCES = 512
-N_DIRECTIONS = 16
+N_COMPONENTS = 16
 BLOCK = 2**22  # distances held at once
 MOST_COMPARED = 2048  # labelled rows that a sample is compared with
 WIDTH = 0.25  # of the similarity kernel, as a share of the median squared distance
@@ -66,12 +66,25 @@ class Geometry:
         return np.sort(np.random.default_rng(self.seed).choice(n, N_REFERENCES, replace=False))
 
     @cached_property
+    def directions(self) -> Matrix:
+        """Each row with a 1 appended, at length 1. Similarity is measured between these.
+
+        By plain distance, in many dimensions, the rows near the mean are close to everything, and they
+        say little to a classifier.
+        """
+        scales = 1 / np.sqrt(squared_norms(self.matrix) + 1)
+        if isinstance(self.matrix, np.ndarray):
+            return np.column_stack([self.matrix * scales[:, None], scales])
+        blocks = [sparse.diags_array(scales, format="csr") @ self.matrix, sparse.csr_array(scales[:, None])]
+        return sparse.hstack(blocks, format="csr")
+
+    @cached_property
     def points(self) -> Matrix:
-        return self.matrix[self.references]
+        return self.directions[self.references]
 
     @cached_property
     def nearest_of_references(self) -> Nearest:
-        return Nearest(self.points, self.matrix)
+        return Nearest(self.points, self.directions)
 
     @cached_property
     def nearest_of_all(self) -> Nearest:
@@ -80,7 +93,7 @@ class Geometry:
     @cached_property
     def _width(self) -> float:
         distances = squared_distances(self.points, self.points[:: 1 + len(self.references) // 64])
-        apart = distances[distances > 1e-9 * distances.max()]
+        apart = distances[distances > 1e-12]
         return WIDTH * float(np.median(apart)) if len(apart) else 1.0
 
     def kernel(self, distances: np.ndarray) -> np.ndarray:
@@ -89,7 +102,7 @@ class Geometry:
 
     def similarity(self, rows: np.ndarray) -> np.ndarray:
         """A (references, rows) table."""
-        distances = squared_distances(self.points, self.matrix[rows])
+        distances = squared_distances(self.points, self.directions[rows])
         return self.kernel(distances.astype(np.float32, order="C"))
 
     @cached_property
@@ -103,14 +116,16 @@ class Geometry:
     def among(self, rows: np.ndarray, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The similarity of `rows` to one another, and of each to the nearest of `labelled`."""
         labelled = labelled[:: -1 - len(labelled) // MOST_COMPARED]
-        distances = squared_distances(self.matrix[rows], self.matrix[np.concatenate([rows, labelled])])
+        distances = squared_distances(
+            self.directions[rows], self.directions[np.concatenate([rows, labelled])]
+        )
         similarity = self.kernel(distances[:, : len(rows)].astype(np.float32, order="C"))
         return similarity, self.kernel(distances[:, len(rows) :].min(axis=1, initial=np.inf))
 
     @cached_property
     def embedding(self) -> np.ndarray:
         """Every row along the references' leading principal components."""
-        matrix, points = self.matrix, self.points
+        matrix, points = self.matrix, self.matrix[self.references]
         if sparse.issparse(matrix):
             # The commonest columns keep the dense copy small.
             uses = np.bincount(points.indices, minlength=points.shape[1])
@@ -118,7 +133,7 @@ class Geometry:
             matrix, points = matrix[:, common], points[:, common].toarray()
         if not np.ptp(points, axis=0).any():
             return np.zeros((matrix.shape[0], 1))
-        pca = PCA(min(N_DIRECTIONS, *points.shape), random_state=self.seed).fit(points)
+        pca = PCA(min(N_COMPONENTS, *points.shape), random_state=self.seed).fit(points)
         return matrix @ pca.components_.T - pca.mean_ @ pca.components_.T
 
     @cached_property

@@ -66,7 +66,7 @@ def offer(pool: Pool, n_candidates: int) -> tuple[np.ndarray, np.ndarray]:
             [
                 pool.doubt[rows],
                 _scores.entropy(proba) / math.log2(max(pool.n_classes, 2)),
-                geometry.kernel(geometry.nearest_of_all.to(pool.taken)[rows]),
+                geometry.among(rows, pool.taken)[1],
                 gains / (gains.max() or 1),
                 shares[proba.argmax(axis=1)],
             ]

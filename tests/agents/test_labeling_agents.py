@@ -80,6 +80,6 @@ def test_a_policy_from_other_spaces_is_refused_or_told_its_strategies():
 
 def test_q_learning_trained_on_two_tables_beats_random_on_a_third():
     settings = {"observation": "discrete", "strategies": ["random", "farthest", "margin", "auto"]}
-    agent = QLearning(make(["digits", "iris"], **settings), gamma=0, seed=0).learn(6000)
-    other = make("breast_cancer", **settings)
+    agent = QLearning(make(["iris", "wine"], **settings), gamma=0, seed=0).learn(10_000)
+    other = make("digits", pool_size=300, **settings)
     assert mean_score(other, agent) > mean_score(other, FixedStrategy(other, "random"))

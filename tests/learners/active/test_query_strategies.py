@@ -60,7 +60,8 @@ def test_farthest_is_k_centre_even_after_an_undo():
 )
 def test_coverage_strategies_match_trying_every_row(strategy, power, own):
     labeler = started(strategy)
-    similarity = labeler.pool.geometry.kernel(cdist(scale(X), scale(X), "sqeuclidean"))
+    rows = np.column_stack([scale(X), np.ones(len(X))])
+    similarity = labeler.pool.geometry.kernel(2 * cdist(rows, rows, "cosine"))
     doubt = 1 - np.diff(np.sort(labeler.predict_proba()))[:, -1]
     totals = np.array([similarity[:, [*START, row]].max(axis=1) @ doubt**power for row in range(len(X))])
     assert labeler.query().tolist() == best((totals - totals[START[0]]) * doubt**own)
@@ -123,3 +124,9 @@ def test_a_function_is_a_strategy_and_its_answer_is_checked():
     assert started(lambda pool, n: pool.open.nonzero()[0][:n]).query(2).tolist() == [2, 3]
     with pytest.raises(ValueError, match="different rows of those in pool"):
         started(lambda pool, n: [0]).query()
+
+
+def test_sparse_and_dense_rows_are_equally_similar():
+    rows = np.arange(20)
+    from_dense, from_sparse = (ActiveLearner(pool).pool.geometry for pool in (X, sparse.csr_array(scale(X))))
+    np.testing.assert_allclose(from_sparse.similarity(rows), from_dense.similarity(rows), atol=1e-6)
