@@ -100,6 +100,8 @@ class ActiveLearner:
             raise ValueError(
                 f"teach needs one label for each row; got {len(rows)} rows and {len(labels)} labels"
             )
+        if audit not in (None, True, False):
+            raise TypeError(f"audit must be True, False or None, for all the rows; got {audit!r}")
         pool, classes_stay = self.pool, True
         for row, label in zip(rows, labels, strict=True):
             if audit is not None:

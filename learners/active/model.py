@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -24,7 +24,8 @@ def default_learner() -> Any:
 
 
 def check_learner(learner: Any) -> Any:
-    if not isinstance(learner, BaseEstimator) or is_regressor(learner) or not hasattr(learner, "predict"):
+    predicts = isinstance(learner, BaseEstimator) and hasattr(learner, "predict")
+    if not predicts or get_tags(learner).estimator_type not in ("classifier", None):
         raise TypeError(f"learner must be a classifier such as LogisticRegression(), not {learner!r}")
     return learner
 

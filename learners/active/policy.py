@@ -33,15 +33,19 @@ def _checked(strategy: Strategy, pool: Pool, n: int) -> np.ndarray:
 class PolicyStrategy:
     """Shows a policy what the environment would, and follows its action.
 
-    The kind of observation and action is read from the policy's spaces, or from its `q_table`. Give
-    `strategies` if the environment was given them.
+    The kinds of observation and action are read from the policy, or from the environment that it holds.
+    Give `strategies` if it was trained on other than the default ones and holds no Gymnasium environment.
     """
 
-    def __init__(self, policy: Any, strategies: Sequence[str] = STRATEGY_NAMES) -> None:
+    def __init__(self, policy: Any, strategies: Sequence[str] | None = None) -> None:
+        env = getattr(getattr(policy, "env", None), "unwrapped", None)
+        if strategies is None:
+            strategies = getattr(env, "strategies", STRATEGY_NAMES)
         self.policy = policy
         self.strategies = [as_strategy(name) for name in strategies]
-        space = getattr(policy, "observation_space", None)
-        n_actions = getattr(getattr(policy, "action_space", None), "n", len(strategies))
+        owner = policy if hasattr(policy, "observation_space") else env
+        space = getattr(owner, "observation_space", None)
+        n_actions = getattr(getattr(owner, "action_space", None), "n", len(strategies))
         n_states, shape = getattr(space, "n", None), getattr(space, "shape", (observation_size(0),))
         if hasattr(policy, "q_table"):
             n_states, n_actions = policy.q_table.shape

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from gymloom.agents import QLearning
+from gymloom.agents import QLearning, make_agent
 from gymloom.agents.labeling import FixedStrategy
 from gymloom.data import load_dataset
 from gymloom.learners import ActiveLearner
@@ -49,8 +49,20 @@ def ppo(env):
     return pytest.importorskip("stable_baselines3").PPO("MlpPolicy", env, seed=0, device="cpu")
 
 
+def our_ppo(env):
+    pytest.importorskip("stable_baselines3")
+    return make_agent("ppo", env, seed=0)
+
+
 @pytest.mark.parametrize(
-    ("build", "settings"), [(q_learning, {"observation": "discrete"}), (ppo, {}), (ppo, {"actions": "rows"})]
+    ("build", "settings"),
+    [
+        (q_learning, {"observation": "discrete"}),
+        (ppo, {}),
+        (ppo, {"actions": "rows"}),
+        (our_ppo, {"actions": "rows"}),
+        (our_ppo, {"observation": "discrete", "strategies": ["random", "cluster"]}),
+    ],
 )
 def test_a_policy_asks_an_active_learner_what_it_would_in_the_environment(build, settings):
     env = make(**settings)

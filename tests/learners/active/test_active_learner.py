@@ -19,7 +19,7 @@ from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import LinearSVC
 
 from gymloom.data import load_dataset
-from gymloom.learners import ActiveLearner, LogisticRegression
+from gymloom.learners import ActiveLearner, KMeans, LogisticRegression
 
 X, y = load_dataset("wine")
 TEXTS = [f"the {word} came on day {day}" for day in range(20) for word in ("refund", "parcel")]
@@ -191,6 +191,7 @@ def test_a_large_sparse_pool_needs_memory_in_proportion(strategy):
         ({"strategy": 3}, TypeError, "a name, a function or a policy"),
         ({"audit": 20}, ValueError, "audit"),
         ({"learner": LogisticRegression}, TypeError, "must be a classifier"),
+        ({"learner": KMeans()}, TypeError, "must be a classifier"),
         ({"learner": linear_model.Ridge()}, TypeError, "must be a classifier"),
     ],
 )
