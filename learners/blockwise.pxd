@@ -1,10 +1,13 @@
 # What the learners' kernels share. They work on BLOCK rows at a time, so that a block stays in cache.
 # A block's scores are stored an output at a time, scores[k * n + i], so loops over its rows vectorise.
 
+from compiler cimport cloned_void
 from cpython.exc cimport PyErr_CheckSignals
+from lanes cimport LANES, Lanes, if_less, load, spread, store, store_sums
+from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
-from scipy.linalg.cython_blas cimport daxpy, ddot, dgemm, dgemv
+from scipy.linalg.cython_blas cimport daxpy, ddot
 
 cdef enum:
     BLOCK = 128
@@ -31,32 +34,43 @@ cdef inline void add_scaled(int n, double scale, const double* x, double* y) noe
 
 
 cdef inline double squared_distance(Py_ssize_t n, const double* x, const double* y) noexcept nogil:
-    # Separate partial sums let the compiler vectorise without reordering any addition.
-    cdef double[4] partial = [0, 0, 0, 0]
-    cdef Py_ssize_t group, lane, j
-    for group in range(n // 4):
-        for lane in range(4):
-            j = 4 * group + lane
-            partial[lane] += (x[j] - y[j]) * (x[j] - y[j])
-    for j in range(n - n % 4, n):
-        partial[0] += (x[j] - y[j]) * (x[j] - y[j])
-    return (partial[0] + partial[1]) + (partial[2] + partial[3])
+    cdef Lanes total = spread(0), gap
+    cdef double[4] sums
+    cdef Py_ssize_t group, j
+    for group in range(n // LANES):
+        gap = load(x + group * LANES) - load(y + group * LANES)
+        total = total + gap * gap
+    store_sums(sums, total, total, total, total)
+    for j in range(n - n % LANES, n):
+        sums[0] += (x[j] - y[j]) * (x[j] - y[j])
+    return sums[0]
 
 
-cdef inline void affine(
-    const double* rows, int n, int d, const double* weights, const double* bias, int outputs, double* scores
+cdef struct Lowest:
+    double[BLOCK] first, second
+    double[BLOCK] output  # a double, so that it shares vectors with the scores
+
+
+cdef inline cloned_void two_lowest(
+    const double* scores, Py_ssize_t n, Py_ssize_t outputs, Lowest* out
 ) noexcept nogil:
-    """scores[k, i] = weights[k] . rows[i] + bias[k]"""
-    cdef double one = 1
-    cdef int step = 1
-    cdef Py_ssize_t i, k
-    for k in range(outputs):
-        for i in range(n):
-            scores[k * n + i] = bias[k]
-    if outputs == 1:
-        dgemv("T", &d, &n, &one, <double*>rows, &d, <double*>weights, &step, &one, scores, &step)
-    else:
-        dgemm("T", "N", &n, &outputs, &d, &one, <double*>rows, &d, <double*>weights, &d, &one, scores, &n)
+    """Each row's two lowest scores, and the first output with the lowest. It reads whole vectors."""
+    cdef Lanes first, second, output, score, loser
+    cdef Py_ssize_t group, i, k
+    for group in range((n + LANES - 1) // LANES):
+        i = group * LANES
+        first = load(scores + i)
+        second = spread(INFINITY)
+        output = spread(0)
+        for k in range(1, outputs):
+            score = load(scores + k * n + i)
+            loser = if_less(score, first, first, score)
+            second = if_less(loser, second, loser, second)
+            output = if_less(score, first, spread(<double>k), output)
+            first = if_less(score, first, score, first)
+        store(&out.first[i], first)
+        store(&out.second[i], second)
+        store(&out.output[i], output)
 
 
 cdef inline uint64_t bits_of(double x) noexcept nogil:
@@ -99,7 +113,9 @@ cdef inline double vector_log(double x) noexcept nogil:
     return exponent * 0.6931471805599453 + 2 * s * (low + t2 * t2 * high)
 
 
-cdef inline void softmax(double* scores, Py_ssize_t n, Py_ssize_t outputs, double* log_total) noexcept nogil:
+cdef inline cloned_void softmax(
+    double* scores, Py_ssize_t n, Py_ssize_t outputs, double* log_total
+) noexcept nogil:
     """Turn a block's scores into probabilities; log_total[i] gets log sum_k exp(scores[k, i])."""
     cdef double[BLOCK] top, total
     cdef Py_ssize_t i, k
@@ -125,7 +141,9 @@ cdef inline void softmax(double* scores, Py_ssize_t n, Py_ssize_t outputs, doubl
             scores[k * n + i] *= total[i]
 
 
-cdef inline void store_rows(const double* scores, Py_ssize_t n, Py_ssize_t outputs, double* out) noexcept nogil:
+cdef inline void store_rows(
+    const double* scores, Py_ssize_t n, Py_ssize_t outputs, double* out
+) noexcept nogil:
     """Copy a block's scores into `out`, a row at a time."""
     cdef Py_ssize_t i, k
     for k in range(outputs):

@@ -8,6 +8,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from gymloom.core.checks import count
@@ -26,6 +27,15 @@ def fresh(estimator: Any, seed: int | None = None) -> Any:
         member.set_params(
             **{key: seed for key in member.get_params() if key.split("__")[-1] == "random_state"}
         )
+    return member
+
+
+def member_for(owner: Any, estimator: Any) -> Any:
+    """An unfitted copy, once it is known to be of its owner's kind: a classifier, or a regressor."""
+    kind = get_tags(owner).estimator_type
+    member = fresh(estimator)
+    if get_tags(member).estimator_type != kind:
+        raise TypeError(f"{type(member).__name__} is not a {kind}, so {type(owner).__name__} cannot use it")
     return member
 
 

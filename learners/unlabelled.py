@@ -15,7 +15,7 @@ def partial_labels(model: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndar
     if isinstance(y, list | tuple):
         y = np.array(y, dtype=object)  # NumPy would turn a -1 among strings into "-1"
     y = column(model, y, n_rows)
-    if y.dtype.kind in "UO" and (y == "-1").any():
+    if y.dtype.kind in "UO" and any(isinstance(label, str) and label == "-1" for label in y):
         raise ValueError(
             'y has the text "-1"; mark an unlabelled row with the number -1, in an array of dtype object'
         )

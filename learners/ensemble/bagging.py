@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from gymloom.learners.base import Classifier, Regressor
 from gymloom.learners.ensemble.resampled import Ensemble, is_plain_tree
 from gymloom.learners.inputs import Seed, or_ones, size_or_share
-from gymloom.learners.members import class_shares, fit_weighted, fresh, n_threads, on_threads
+from gymloom.learners.members import class_shares, fit_weighted, fresh, member_for, n_threads, on_threads
 from gymloom.learners.tree._cart import Grower, RankedData, Resampler, Tree, bag, sum_trees
 from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -65,8 +65,10 @@ class Bag(Ensemble):
 
     def _mean_output(self, X: np.ndarray) -> np.ndarray:
         if not self._has_bare_trees:
-            return sum(self._output(member, X) for member in self._members) / np.float64(len(self._members))
-        if len(X) > ROWS_A_TASK and (threads := n_threads(self.n_jobs)) > 1:
+            total = np.zeros((len(X), self._n_outputs))
+            for member in self._members:
+                total += self._output(member, X)
+        elif len(X) > ROWS_A_TASK and (threads := n_threads(self.n_jobs)) > 1:
             parts = np.array_split(X, max(threads, len(X) // ROWS_A_TASK))
             total = np.vstack(on_threads(lambda part: sum_trees(self._members, part), parts, threads))
         else:
@@ -166,7 +168,7 @@ class Bagging(Bag):
         self.n_jobs, self.random_state = n_jobs, random_state
 
     def _template(self) -> Any:
-        return self._default_member() if self.estimator is None else fresh(self.estimator)
+        return self._default_member() if self.estimator is None else member_for(self, self.estimator)
 
 
 class BaggingClassifier(ClassifierBag, Bagging):

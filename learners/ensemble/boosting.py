@@ -10,7 +10,7 @@ from gymloom.core.checks import positive
 from gymloom.learners.base import Classifier
 from gymloom.learners.ensemble.resampled import Ensemble, is_plain_tree
 from gymloom.learners.inputs import Matrix, Seed, features, or_ones
-from gymloom.learners.members import class_shares, fit_weighted, fresh
+from gymloom.learners.members import class_shares, fit_weighted, fresh, member_for
 from gymloom.learners.tree._cart import Grower, RankedData, boost, sum_trees
 from gymloom.learners.tree.cart import DecisionTreeClassifier
 
@@ -54,7 +54,11 @@ class AdaBoostClassifier(Classifier, Ensemble):
     def _fit_encoded(
         self, X: np.ndarray, codes: np.ndarray, n_classes: int, sample_weight: np.ndarray | None = None
     ) -> Self:
-        template = DecisionTreeClassifier(max_depth=1) if self.estimator is None else fresh(self.estimator)
+        template = (
+            DecisionTreeClassifier(max_depth=1)
+            if self.estimator is None
+            else member_for(self, self.estimator)
+        )
         rate, seeds = positive("learning_rate", self.learning_rate, 1e6), self._draw_seeds()
         weights = or_ones(sample_weight, len(X))
         total = weights.sum()
@@ -67,12 +71,12 @@ class AdaBoostClassifier(Classifier, Ensemble):
         source: Any = fit_member
         if is_plain_tree(template):
             source = Grower(RankedData(X, codes, n_classes), *template._rules(*X.shape))
-        n_present = int(np.count_nonzero(np.bincount(codes, weights)))
+        present = np.bincount(codes, weights, n_classes) > 0
         members, self.estimator_weights_, self.estimator_errors_ = boost(
-            source, weights, n_present, seeds, rate
+            source, weights, int(present.sum()), seeds, rate
         )
         self._keep(template, members, seeds, X.shape[1])
-        self._n_classes = n_classes
+        self._n_classes, self._present = n_classes, present
         return self
 
     def _votes(self, X: np.ndarray, which: slice = slice(None)) -> np.ndarray:
@@ -80,13 +84,14 @@ class AdaBoostClassifier(Classifier, Ensemble):
         if self._has_bare_trees:
             return sum_trees(members, X, alphas)
         codes = np.arange(self._n_classes)
-        return sum(
-            a * class_shares(member, X, codes, soft=False) for member, a in zip(members, alphas, strict=True)
-        )
+        votes = np.zeros((len(X), self._n_classes))
+        for member, alpha in zip(members, alphas, strict=True):
+            votes += alpha * class_shares(member, X, codes, soft=False)
+        return votes
 
     def _predict_codes(self, X: np.ndarray) -> np.ndarray:
-        return self._votes(X).argmax(axis=1)
+        return np.where(self._present, self._votes(X), -1).argmax(axis=1)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         """The probabilities for which these votes would minimise the exponential loss."""
-        return softmax(2 * self._votes(X), axis=1)
+        return softmax(np.where(self._present, 2 * self._votes(X), -np.inf), axis=1)

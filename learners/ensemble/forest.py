@@ -4,11 +4,18 @@ from gymloom.learners.ensemble.bagging import ClassifierBag, RegressorBag
 from gymloom.learners.inputs import Seed
 from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 
-TREE_SETTINGS = ("criterion", "max_depth", "min_samples_split", "min_samples_leaf", "max_features")
+TREE_SETTINGS = (
+    "criterion",
+    "max_depth",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "max_features",
+)
 
 
 class RandomForestClassifier(ClassifierBag):
-    """The mean of the trees' class shares. The settings are DecisionTreeClassifier's and BaggingClassifier's."""
+    """The mean of the trees' class shares. It takes a tree's settings and BaggingClassifier's."""
 
     def __init__(
         self,
@@ -18,6 +25,7 @@ class RandomForestClassifier(ClassifierBag):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = "sqrt",
         class_weight: str | dict | None = None,
         max_samples: float | None = None,
@@ -29,6 +37,7 @@ class RandomForestClassifier(ClassifierBag):
         self.n_estimators, self.class_weight = n_estimators, class_weight
         self.criterion, self.max_depth, self.max_features = criterion, max_depth, max_features
         self.min_samples_split, self.min_samples_leaf = min_samples_split, min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_samples, self.bootstrap, self.oob_score = max_samples, bootstrap, oob_score
         self.n_jobs, self.random_state = n_jobs, random_state
 
@@ -37,7 +46,7 @@ class RandomForestClassifier(ClassifierBag):
 
 
 class RandomForestRegressor(RegressorBag):
-    """The mean of the trees' predictions. The settings are DecisionTreeRegressor's and BaggingRegressor's."""
+    """The mean of the trees' predictions. It takes a tree's settings and BaggingRegressor's."""
 
     def __init__(
         self,
@@ -47,6 +56,7 @@ class RandomForestRegressor(RegressorBag):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = 1.0,
         max_samples: float | None = None,
         bootstrap: bool = True,
@@ -57,6 +67,7 @@ class RandomForestRegressor(RegressorBag):
         self.n_estimators = n_estimators
         self.criterion, self.max_depth, self.max_features = criterion, max_depth, max_features
         self.min_samples_split, self.min_samples_leaf = min_samples_split, min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_samples, self.bootstrap, self.oob_score = max_samples, bootstrap, oob_score
         self.n_jobs, self.random_state = n_jobs, random_state
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
+from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,7 +11,7 @@ from gymloom.core.checks import one_of
 from gymloom.learners.base import Learner
 from gymloom.learners.ensemble.resampled import Ensemble
 from gymloom.learners.inputs import Matrix, column, encode, features, targets
-from gymloom.learners.members import class_shares, fit_weighted, fresh, n_threads, on_threads
+from gymloom.learners.members import class_shares, fit_weighted, member_for, n_threads, on_threads
 from gymloom.learners.wrapper import copy_input_record, require_probabilities, table
 
 
@@ -60,12 +60,12 @@ class Committee(Learner):
             raise ValueError(
                 f"weights must be {len(named)} numbers of 0 or more, one a member; got {self.weights}"
             )
-        kept = {name: fresh(member) for name, member in named.items() if member != "drop"}
+        kept = {name: member_for(self, member) for name, member in named.items() if member != "drop"}
         weights = weights[[name in kept for name in named]]
         if not weights.any():
             raise ValueError("every member is dropped or has the weight 0")
-        for name, member in kept.items():
-            self._check_member(name, member)
+        for member in kept.values():
+            self._check_member(member)
         members = on_threads(
             lambda member: fit_weighted(member, X, y, sample_weight),
             list(kept.values()),
@@ -76,9 +76,8 @@ class Committee(Learner):
         copy_input_record(members[0], self)
         return self
 
-    def _check_member(self, name: str, member: Any) -> None:
-        if not (is_classifier(member) if is_classifier(self) else is_regressor(member)):
-            raise TypeError(f"the member {name!r} is not a {get_tags(self).estimator_type}")
+    def _check_member(self, member: Any) -> None:
+        """Refuse a member that this kind of vote cannot use."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -125,8 +124,7 @@ class VotingClassifier(ClassifierMixin, Committee):
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
-    def _check_member(self, name: str, member: Any) -> None:
-        super()._check_member(name, member)
+    def _check_member(self, member: Any) -> None:
         if one_of("voting", self.voting, ("hard", "soft")) == "soft":
             require_probabilities(member, "soft voting")
 

@@ -13,13 +13,17 @@ from scipy.linalg.cython_blas cimport dsyrk, dtrmm
 from scipy.linalg.cython_lapack cimport dpotrf, dtrtri
 
 
-cdef cloned_void _centre(Py_ssize_t d, double scale, const double* row, const double* mean, double* out) noexcept nogil:
+cdef cloned_void _centre(
+    Py_ssize_t d, double scale, const double* row, const double* mean, double* out
+) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(d):
         out[j] = scale * (row[j] - mean[j])
 
 
-cdef cloned_void _add_squares(Py_ssize_t d, double weight, const double* row, const double* mean, double* out) noexcept nogil:
+cdef cloned_void _add_squares(
+    Py_ssize_t d, double weight, const double* row, const double* mean, double* out
+) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(d):
         out[j] += weight * (row[j] - mean[j]) * (row[j] - mean[j])
@@ -61,10 +65,6 @@ cdef cloned_void _log_joint(
         out[i] = offset - min(distance[i], 1e300) / 2  # an infinity would make the softmax NaN
 
 
-cdef cloned_void _softmax(double* scores, int n, int k, double* log_total) noexcept nogil:
-    softmax(scores, n, k, log_total)
-
-
 def posterior(const double[:, ::1] X not None, priors, means, whiteners):
     """Return p(k | x) for each row and Gaussian, and log p(x)."""
     cdef const double[::1] prior = np.ascontiguousarray(priors, np.float64)
@@ -74,7 +74,7 @@ def posterior(const double[:, ::1] X not None, priors, means, whiteners):
     cdef bint full = whiteners.ndim == 3
     shape = [n_gaussians, d]
     if not n_gaussians or list(mean.base.shape) != shape or list(whiteners.shape) != shape + [d] * full:
-        raise ValueError(f"the fitted shares, means and covariances do not fit each other and X's {d} features")
+        raise ValueError(f"the shares, means and covariances do not fit each other and X's {d} features")
     cdef const double[:, ::1] whitener = whiteners.reshape(n_gaussians, -1)
     cdef double[:, ::1] shares = np.empty((X.shape[0], n_gaussians))
     cdef double[:, ::1] blocks = np.empty((2, d * min(<Py_ssize_t>BLOCK, X.shape[0])))
@@ -95,7 +95,7 @@ def posterior(const double[:, ::1] X not None, priors, means, whiteners):
                     &blocks[0, 0], n, d, &mean[k, 0], &whitener[k, 0], offsets[k],
                     &blocks[1, 0] if full else NULL, &scores[k * n],
                 )
-            _softmax(&scores[0], n, n_gaussians, &log_density[first])
+            softmax(&scores[0], n, n_gaussians, &log_density[first])
             store_rows(&scores[0], n, n_gaussians, &shares[first, 0])
             allow_interrupt(&work_done, <double>n * n_gaussians * whitener.shape[1])
             first += n

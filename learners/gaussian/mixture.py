@@ -40,6 +40,10 @@ class GaussianMixture(DensityMixin, Learner):
     """
 
     _learned = "means_"
+    weights_: np.ndarray
+    means_: np.ndarray
+    covariances_: np.ndarray
+    precisions_cholesky_: np.ndarray
 
     def __init__(
         self,

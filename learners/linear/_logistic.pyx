@@ -7,11 +7,11 @@ have one output, whose rival's score is 0, so the softmax is the sigmoid.
 import numpy as np
 
 cimport cython
-from blockwise cimport BLOCK, add_scaled, affine, allow_interrupt, dot, softmax, store_rows
+from blockwise cimport BLOCK, Lowest, add_scaled, allow_interrupt, dot, softmax, store_rows, two_lowest
 from compiler cimport cloned_void
 from libc.math cimport fabs
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dgemv
+from products cimport FEW_OUTPUTS, add_weighted_rows, affine
 
 cdef enum:
     HISTORY = 8  # the steps that L-BFGS remembers
@@ -57,20 +57,13 @@ cdef class Rows:
                     total += self.values[entry] * weights[k * self.d + self.columns[entry]]
                 scores[k * n + i] = total
 
-    cdef void add_weighted_rows(
+    cdef void accumulate(
         self, Py_ssize_t first, int n, double* factors, int outputs, double* sums
     ) noexcept nogil:
         """sums[k] += sum_i factors[k, i] rows[i]"""
         cdef Py_ssize_t i, k, entry
-        cdef double one = 1
-        cdef int step = 1
-        cdef double* rows
         if self.dense:
-            rows = <double*>&self.values[first * self.d]
-            if outputs == 1:
-                dgemv("N", &self.d, &n, &one, rows, &self.d, factors, &step, &one, sums, &step)
-            else:
-                dgemm("N", "N", &self.d, &outputs, &n, &one, rows, &self.d, factors, &n, &one, sums, &self.d)
+            add_weighted_rows(&self.values[first * self.d], n, self.d, factors, outputs, sums)
             return
         for k in range(outputs):
             for i in range(n):
@@ -78,8 +71,13 @@ cdef class Rows:
                     sums[k * self.d + self.columns[entry]] += factors[k * n + i] * self.values[entry]
 
 
-cdef cloned_void _softmax(double* scores, int n, int n_classes, double* log_total) noexcept nogil:
-    softmax(scores, n, n_classes, log_total)
+cdef cloned_void _add_moments(
+    Py_ssize_t d, double share, const double* x, double* mean, double* square
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(d):
+        mean[j] += share * x[j]
+        square[j] += share * x[j] * x[j]
 
 
 @cython.final
@@ -123,15 +121,18 @@ cdef class Objective:
         cdef const double* shares
         cdef double* errors
         cdef double loss = 0
-        cdef Py_ssize_t i, k, first = 0
+        cdef Py_ssize_t i, k, first = 0, block = BLOCK
         cdef int n
+        if self.rows.dense and self.outputs <= FEW_OUTPUTS:
+            # Wide rows go a few at a time, so that the gradient still finds them in the cache.
+            block = min(block, 8 + 8 * (4096 // self.rows.d))
         memset(gradient, 0, self.size * sizeof(double))
         while first < self.rows.n:
-            n, shares = min(<Py_ssize_t>BLOCK, self.rows.n - first), self.shares + first
+            n, shares = min(block, self.rows.n - first), self.shares + first
             self.rows.class_scores(first, n, point, point + self.n_weights, self.outputs, self.scores)
             for i in range(n):
                 own_score[i] = self.scores[self.codes[first + i] * n + i]
-            _softmax(self.scores, n, self.n_classes, log_total)
+            softmax(self.scores, n, self.n_classes, log_total)
             for i in range(n):
                 loss += shares[i] * (log_total[i] - own_score[i])
                 self.scores[self.codes[first + i] * n + i] -= 1
@@ -141,7 +142,7 @@ cdef class Objective:
                     gradient[self.n_weights + k] += dot(n, errors + k * n, shares)
                 for i in range(n):
                     errors[k * n + i] *= shares[i]
-            self.rows.add_weighted_rows(first, n, errors, self.outputs, gradient)
+            self.rows.accumulate(first, n, errors, self.outputs, gradient)
             first += n
         allow_interrupt(&self.work_done, <double>self.rows.values.shape[0] * self.outputs + self.size)
         self.cross_entropy = loss
@@ -158,9 +159,7 @@ cdef class Objective:
         for i in range(self.rows.n):
             share = self.shares[i]
             if self.rows.dense:
-                for j in range(d):
-                    mean[j] += share * values[i * d + j]
-                    variance[j] += share * values[i * d + j] * values[i * d + j]
+                _add_moments(d, share, values + i * d, mean, variance)
             else:
                 for entry in range(self.rows.starts[i], self.rows.starts[i + 1]):
                     mean[self.rows.columns[entry]] += share * values[entry]
@@ -246,7 +245,8 @@ def quasi_newton(Objective objective not None, double[::1] point not None, Py_ss
         while n_steps < max_iter and not _is_flat(size, gradient, tol):
             memcpy(direction, gradient, size * sizeof(double))
             _newton_direction(objective, &past, direction, trial)
-            slope, length = dot(size, gradient, direction), 1
+            slope = dot(size, gradient, direction)
+            length = min(1.0, 2 * loss / slope)  # any farther, and the parabola would predict a loss below 0
             for _attempt in range(MAX_BACKTRACKS):
                 for j in range(size):
                     trial[j] = point[j] - length * direction[j]
@@ -285,21 +285,30 @@ def gradient_descent(
     return losses.base[: epoch + 1].copy()
 
 
-def probabilities(X, const double[:, ::1] weights not None, const double[::1] bias not None):
-    """The softmax of X weights^T + bias, with a column a class."""
+def predict(X, const double[:, ::1] weights not None, const double[::1] bias not None, bint soft):
+    """The softmax of X weights^T + bias, with a column a class; or, unless `soft`, its largest column."""
     cdef Rows rows = Rows(X)
     cdef int n, outputs = weights.shape[0], n_classes = max(outputs, 2)
     if weights.shape[1] != rows.d or bias.shape[0] != outputs or outputs == 0:
         raise ValueError(f"coef_ and intercept_ do not fit each other and X's {rows.d} features")
-    cdef double[:, ::1] out = np.empty((rows.n, n_classes))
-    cdef double[::1] scores = np.empty(n_classes * BLOCK)
+    cdef double[:, ::1] shares = np.empty((rows.n, n_classes)) if soft else None
+    cdef Py_ssize_t[::1] codes = None if soft else np.empty(rows.n, np.intp)
+    cdef double[::1] scores = np.zeros(n_classes * BLOCK)
     cdef double[BLOCK] log_total
-    cdef Py_ssize_t first = 0
+    cdef Lowest lowest
+    cdef Py_ssize_t i, first = 0
     with nogil:
         while first < rows.n:
             n = min(<Py_ssize_t>BLOCK, rows.n - first)
             rows.class_scores(first, n, &weights[0, 0], &bias[0], outputs, &scores[0])
-            _softmax(&scores[0], n, n_classes, log_total)
-            store_rows(&scores[0], n, n_classes, &out[first, 0])
+            if soft:
+                softmax(&scores[0], n, n_classes, log_total)
+                store_rows(&scores[0], n, n_classes, &shares[first, 0])
+            else:
+                for i in range(n * n_classes):
+                    scores[i] = -scores[i]
+                two_lowest(&scores[0], n, n_classes, &lowest)
+                for i in range(n):
+                    codes[first + i] = <Py_ssize_t>lowest.output[i]
             first += n
-    return out.base
+    return shares.base if soft else codes.base

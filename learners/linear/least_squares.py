@@ -18,7 +18,7 @@ LSQR_RAN_OUT = 7
 class LinearRegression(Regressor):
     """Minimise Σ w (y − x·coef_ − intercept_)². Of equally good answers it takes the shortest coef_.
 
-    With one input the slope is cov(x, y) / var(x), and the line passes through the two means. X may be sparse.
+    With one input the slope is cov(x, y) / var(x), and the line passes through both means. X may be sparse.
     """
 
     _learned = "coef_"
@@ -47,11 +47,20 @@ class LinearRegression(Regressor):
 
 def _solve_dense(X: np.ndarray, mean: np.ndarray, roots: np.ndarray, y: np.ndarray) -> np.ndarray:
     centred = np.subtract(X, mean, order="F")
-    centred *= roots[:, None]
+    if roots.min() < 1:
+        centred *= roots[:, None]
     # Centring leaves a constant column as rounding errors, to which least squares would give a huge slope.
-    centred[:, np.abs(centred).max(axis=0) <= 1e-13 * np.abs(mean)] = 0
+    sizes = np.maximum(centred.max(axis=0), -centred.min(axis=0))
+    constant = sizes <= 1e-13 * np.abs(mean)
+    centred[:, constant], sizes[constant] = 0, 1
     cutoff = max(X.shape) * np.finfo(np.float64).eps
-    return linalg.lstsq(centred, y, cond=cutoff, overwrite_a=True, check_finite=False)[0]
+    coef, _, rank, _ = linalg.lstsq(centred, y, cond=cutoff, check_finite=False)
+    if rank < min(len(X) - 1, np.count_nonzero(~constant)):
+        # A column in tiny units, beside one in huge units, looks like rounding too.
+        rescaled, _, true_rank, _ = linalg.lstsq(centred / sizes, y, cond=cutoff, check_finite=False)
+        if true_rank > rank:
+            return rescaled / sizes
+    return coef
 
 
 def _solve_sparse(X: Any, mean: np.ndarray, roots: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from gymloom.core.checks import count, number, one_of, positive
 from gymloom.core.memory import require_memory
 from gymloom.learners.base import Classifier
 from gymloom.learners.inputs import MAX_ITERATIONS, Matrix, features
-from gymloom.learners.linear._logistic import Objective, gradient_descent, probabilities, quasi_newton
+from gymloom.learners.linear._logistic import Objective, gradient_descent, predict, quasi_newton
 
 # The intercept of a class with no row: its best value is minus infinity, and this gives the same predictions.
 ABSENT = -1000.0
@@ -89,9 +89,14 @@ class LogisticRegression(Classifier):
         return self
 
     def _predict_proba(self, X: Matrix) -> np.ndarray:
-        coef = np.ascontiguousarray(self.coef_, dtype=np.float64)
-        shares = probabilities(X, coef, np.ascontiguousarray(self.intercept_, dtype=np.float64))
+        shares = predict(X, *self._weights(), True)
         return shares[:, :1] if self._n_classes == 1 else shares
+
+    def _predict_codes(self, X: Matrix) -> np.ndarray:
+        return predict(X, *self._weights(), False)
+
+    def _weights(self) -> Weights:
+        return np.ascontiguousarray(self.coef_, np.float64), np.ascontiguousarray(self.intercept_, np.float64)
 
     def _start(self, n_classes: int, n_features: int) -> Weights:
         shape = (1 if n_classes == 2 else n_classes, n_features)
@@ -106,7 +111,7 @@ class LogisticRegression(Classifier):
         """Solve for the classes that have rows, and give the others no chance."""
         descends = one_of("solver", self.solver, ("lbfgs", "gd")) == "gd"
         sizes = np.bincount(codes, weights, n_classes)
-        n_present = np.count_nonzero(sizes)
+        n_present = int(np.count_nonzero(sizes))
         if n_classes > 1 and (descends or n_present == n_classes):
             coef, intercept = self._solve(start, X, codes, n_classes, weights)
         else:
@@ -130,7 +135,7 @@ class LogisticRegression(Classifier):
         self, start: Weights, X: Matrix, codes: np.ndarray, n_classes: int, weights: np.ndarray | None
     ) -> Weights:
         descends = self.solver == "gd"
-        C = math.inf if descends or self.C == math.inf else positive("C", self.C)
+        C = math.inf if descends or math.inf == self.C else positive("C", self.C)
         max_iter, tol = count("max_iter", self.max_iter, 0, MAX_ITERATIONS), number("tol", self.tol, 0)
         coef, used = start[0], None
         if not isinstance(X, np.ndarray):
@@ -154,7 +159,7 @@ class LogisticRegression(Classifier):
         if used is None:
             return solved, intercept
         # An empty column's weight feels only the penalty, which takes it to 0.
-        coef = start[0].copy() if C == math.inf else np.zeros(start[0].shape)
+        coef = start[0].copy() if math.inf == C else np.zeros(start[0].shape)
         coef[:, used] = solved
         return coef, intercept
 
@@ -174,7 +179,7 @@ def _given(name: str, value: Any, default: np.ndarray) -> np.ndarray:
 
 
 def _without_empty_columns(X: Matrix) -> tuple[Matrix, np.ndarray]:
-    """A few rows of text use few of the vocabulary's columns, and the solver's work grows with its columns."""
+    """A few rows of text use few of the vocabulary's columns, and the solver pays for every column."""
     is_used = np.zeros(X.shape[1], dtype=bool)
     is_used[X.indices] = True
     used = np.flatnonzero(is_used)

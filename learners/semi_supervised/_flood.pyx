@@ -14,7 +14,8 @@ def flood(
     """
     cdef Py_ssize_t[::1] rounds = np.where(labels.base >= 0, 0, -1).astype(np.intp)
     cdef Py_ssize_t[::1] queue = np.argsort(-rounds.base, kind="stable"), votes = np.zeros(n_classes, np.intp)
-    cdef Py_ssize_t head = 0, tail = np.count_nonzero(rounds.base == 0), node, edge, other, label, best
+    cdef Py_ssize_t head = 0, tail = np.count_nonzero(rounds.base == 0)
+    cdef Py_ssize_t node, edge, other, label, best, lead
     with nogil:
         while head < tail:
             node = queue[head]
@@ -28,7 +29,8 @@ def flood(
                 elif rounds[other] < rounds[node]:
                     label = labels[other]
                     votes[label] += 1
-                    if best < 0 or votes[label] > votes[best] or (votes[label] == votes[best] and label < best):
+                    lead = 1 if best < 0 else votes[label] - votes[best]
+                    if lead > 0 or (lead == 0 and label < best):
                         best = label
             if best >= 0:
                 labels[node] = best

@@ -104,7 +104,7 @@ class CoTrainingClassifier(Predictor):
                 raise ValueError(f"two views need at least two columns, and X has n_features={n_features}")
             return np.array_split(positions, 2)
         names = {name: position for position, name in enumerate(getattr(self, "feature_names_in_", ()))}
-        problem = f"views must be two non-empty lists of X's {n_features} columns, or two slices; got {self.views!r}"
+        problem = f"views must be two non-empty lists or slices of X's {n_features} columns, not {self.views}"
         try:
             columns = [
                 positions[view if isinstance(view, slice) else [names.get(entry, entry) for entry in view]]
@@ -123,7 +123,7 @@ class CoTrainingClassifier(Predictor):
 
 
 def _surest(shares: np.ndarray, quotas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each class, up to its quota of the rows most confidently predicted to be in it; and their classes."""
+    """Up to each class's quota of the rows most confidently predicted to be in it; and their classes."""
     predicted, ranking = shares.argmax(axis=1), np.argsort(-shares.max(axis=1), kind="stable")
     rows = np.concatenate([ranking[predicted[ranking] == code][:quota] for code, quota in enumerate(quotas)])
     return rows, predicted[rows]

@@ -1,5 +1,6 @@
 """The remedy for covariate shift: p(x) changes, and p(y | x) stays."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from gymloom.core.checks import number
@@ -18,6 +19,7 @@ from gymloom.learners.unlabelled import UNLABELLED, partial_labels
 from gymloom.learners.wrapper import Wrapper, pick, require_probabilities, table
 
 LEAST_PROBABILITY = 1e-6  # keeps the odds finite when the domain classifier is certain
+LEAST_OVERLAP = 0.01
 
 
 class ImportanceWeighted(Wrapper):
@@ -49,7 +51,9 @@ class ImportanceWeighted(Wrapper):
             in_source = codes >= 0
             y_source = self.classes_[codes[in_source]]
         else:
-            y = column(self, y, n_rows).astype(np.float64)
+            y = check_array(
+                column(self, y, n_rows), ensure_2d=False, dtype=np.float64, ensure_all_finite=False
+            )
             in_source = ~np.isnan(y) if np.isnan(y).any() else y != UNLABELLED
             if not in_source.any():
                 raise ValueError("ImportanceWeighted needs at least one source row, whose y is not -1 or NaN")
@@ -79,6 +83,9 @@ class ImportanceWeighted(Wrapper):
         else:
             judge = make_pipeline(StandardScaler(), FunctionTransformer(_with_squares), LogisticRegression())
         shares = np.maximum(judge.fit(X, (~in_source).astype(int)).predict_proba(source), LEAST_PROBABILITY)
+        if shares[:, 1].mean() < LEAST_OVERLAP * (~in_source).mean():
+            message = "the source and the target barely overlap, so weights cannot make up for the shift"
+            warnings.warn(message, UserWarning, stacklevel=3)
         return shares[:, 1] / shares[:, 0]
 
     def __sklearn_tags__(self) -> Tags:

@@ -7,7 +7,7 @@ from gymloom.core.memory import require_memory
 cimport cython
 cimport numpy as cnp
 from blockwise cimport allow_interrupt
-from compiler cimport cloned_void
+from compiler cimport cloned_void, prefetch
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, frexp, ldexp, log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
@@ -54,10 +54,10 @@ cdef class Resampler:
         cdef cnp.ndarray result = np.zeros(self.weights.shape[0])
         cdef double* counts = <double*>cnp.PyArray_DATA(result)
         cdef uint64_t rng = scramble(seed)
-        cdef Py_ssize_t i, n = self.eligible.shape[0], needed = self.n_draws
+        cdef Py_ssize_t i, _draw, n = self.eligible.shape[0], needed = self.n_draws
         with nogil:
             if self.replace:
-                for i in range(self.n_draws):
+                for _draw in range(self.n_draws):
                     counts[self.eligible[next_below(&rng, n)]] += 1
             else:
                 for i in range(n):
@@ -70,7 +70,9 @@ cdef class Resampler:
 def bag(Grower grower not None, Resampler resampler not None, list seeds not None):
     """A tree for each seed, each on its own draw of the rows."""
     weights = resampler.weights.base
-    return [grower.grow(resampler.counts(seed) * weights, seed) for seed in seeds if not grower.data.abandoned]
+    return [
+        grower.grow(resampler.counts(seed) * weights, seed) for seed in seeds if not grower.data.abandoned
+    ]
 
 
 cdef void _reweigh(double[::1] weights, const unsigned char[::1] wrong, double alpha) noexcept nogil:

@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gymloom.core.checks import LARGEST_COUNT, count, one_of
+from gymloom.core.checks import LARGEST_COUNT, count, number, one_of
 from gymloom.learners.base import Classifier, Learner, Regressor
-from gymloom.learners.inputs import Seed, or_ones, seed_of, size_or_share
-from gymloom.learners.tree._cart import Grower, RankedData, Tree, sum_trees
+from gymloom.learners.inputs import Matrix, Seed, features, or_ones, seed_of, size_or_share
+from gymloom.learners.tree._cart import Grower, RankedData, Tree, find_leaves, sum_trees
 
 
 def importances(trees: list[Tree]) -> np.ndarray:
@@ -30,6 +30,7 @@ class DecisionTree(Learner):
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
+    min_weight_fraction_leaf: float
     max_features: float | str | None
     random_state: Seed
 
@@ -37,6 +38,11 @@ class DecisionTree(Learner):
     def feature_importances_(self) -> np.ndarray:
         check_is_fitted(self)
         return importances([self.tree_])
+
+    def apply(self, X: Matrix) -> np.ndarray:
+        """The leaf that each row reaches, as a row of `tree_.values`."""
+        X = features(self, X, fitting=False)
+        return find_leaves(self.tree_, X, False)
 
     def get_depth(self) -> int:
         check_is_fitted(self)
@@ -46,7 +52,7 @@ class DecisionTree(Learner):
         check_is_fitted(self)
         return self.tree_.n_leaves
 
-    def _rules(self, n_rows: int, n_features: int) -> tuple[str, int, int, int, int]:
+    def _rules(self, n_rows: int, n_features: int) -> tuple[str, int, int, int, float, int]:
         """The settings in the form that a Grower takes."""
         if self.max_features is None:
             max_features = n_features
@@ -60,6 +66,7 @@ class DecisionTree(Learner):
             LARGEST_COUNT if self.max_depth is None else count("max_depth", self.max_depth, 1),
             size_or_share("min_samples_split", self.min_samples_split, n_rows, 2, rounding=math.ceil),
             min(n_rows, size_or_share("min_samples_leaf", self.min_samples_leaf, n_rows, rounding=math.ceil)),
+            number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, 0, 0.5),
             max_features,
         )
 
@@ -80,6 +87,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         criterion: "gini" or "entropy".
         max_depth: the most splits on a path; None for no limit.
         min_samples_split, min_samples_leaf: the fewest rows in a node that splits and in a leaf, or shares.
+        min_weight_fraction_leaf: the least share of the total weight in a leaf.
         max_features: how many random features a node tries: a count, a share, "sqrt", "log2" or None (all).
         class_weight: "balanced", or a weight for each class.
         random_state: picks those features, and settles ties between features.
@@ -94,12 +102,14 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         class_weight: str | dict | None = None,
         random_state: Seed = None,
     ) -> None:
         self.criterion, self.max_depth, self.max_features = criterion, max_depth, max_features
         self.min_samples_split, self.min_samples_leaf = min_samples_split, min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.class_weight, self.random_state = class_weight, random_state
 
     def _fit_encoded(
@@ -109,6 +119,9 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return sum_trees([self.tree_], X)
+
+    def _predict_codes(self, X: np.ndarray) -> np.ndarray:
+        return find_leaves(self.tree_, X, True)
 
 
 class DecisionTreeRegressor(Regressor, DecisionTree):
@@ -123,11 +136,13 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         random_state: Seed = None,
     ) -> None:
         self.criterion, self.max_depth, self.max_features = criterion, max_depth, max_features
         self.min_samples_split, self.min_samples_leaf = min_samples_split, min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:

@@ -1,7 +1,8 @@
 # A grown tree, and predicting with one or many.
 
 cdef enum:
-    ROWS_AT_ONCE = 2048
+    ROWS_AT_ONCE = 128
+    LEVELS_AT_ONCE = 4
 
 
 cdef struct Split:
@@ -34,7 +35,9 @@ cdef class Tree:
     def __init__(self):
         raise TypeError("a Tree comes from fitting a model")
 
-    cdef void adopt(self, cnp.ndarray splits, cnp.ndarray values, cnp.ndarray gains, n_features, depth) except *:
+    cdef void adopt(
+        self, cnp.ndarray splits, cnp.ndarray values, cnp.ndarray gains, n_features, depth
+    ) except *:
         self._splits, self._values, self._gains = splits, values, gains
         self._winners = values.argmax(axis=1).astype(np.int32)
         self.n_features, self.depth = n_features, depth
@@ -75,30 +78,63 @@ def _restore(splits, values, gains, n_features, depth):
 cdef void _find_leaves(
     const Split* splits, const double* rows, Py_ssize_t n, Py_ssize_t d, int32_t* leaves
 ) noexcept nogil:
-    """Move all unfinished rows down a level at a time: no branch to mispredict, and the loads overlap."""
-    cdef int32_t[ROWS_AT_ONCE] travelling
-    cdef Py_ssize_t i, row, kept = 0
+    """Move all unfinished rows down a level at a time: no branch to mispredict, and the loads overlap.
+
+    A level first asks for every row's value, then compares them. Finished rows are dropped in a loop of
+    their own, every few levels, as a store whose address waits for a slow load holds up the loads behind it.
+    """
+    cdef int32_t[ROWS_AT_ONCE] travelling, at
+    cdef Py_ssize_t[ROWS_AT_ONCE] offsets
+    cdef Py_ssize_t i, _level, kept
     cdef const Split* split
-    cdef int32_t child
-    if splits == NULL:
-        memset(leaves, 0, n * sizeof(int32_t))
-        return
-    for row in range(n):
-        child = splits.children[rows[row * d + splits.feature] > splits.threshold]
-        leaves[row], travelling[kept] = ~child, row
-        kept += child >= 0
-    while kept:
-        n, kept = kept, 0
+    cdef int32_t node, row, arrived, child
+    if splits == NULL or splits.children[0] < 0 and splits.children[1] < 0:
         for i in range(n):
-            row = travelling[i]
-            split = splits + ~leaves[row]
-            child = split.children[rows[row * d + split.feature] > split.threshold]
-            leaves[row], travelling[kept] = ~child, row
-            kept += child >= 0
+            leaves[i] = ~splits.children[rows[i * d + splits.feature] > splits.threshold] if splits else 0
+        return
+    for i in range(n):
+        travelling[i], at[i] = i, 0
+    while n:
+        for _level in range(LEVELS_AT_ONCE):
+            for i in range(n):
+                node = at[i]
+                arrived = node >> 31  # all ones at a leaf
+                split = splits + (node & ~arrived)
+                offsets[i] = travelling[i] * d + split.feature
+                prefetch(rows + offsets[i])
+            for i in range(n):
+                node = at[i]
+                arrived = node >> 31
+                split = splits + (node & ~arrived)
+                child = split.children[rows[offsets[i]] > split.threshold]
+                at[i] = (node & arrived) | (child & ~arrived)
+        kept = 0
+        for i in range(n):
+            row, node = travelling[i], at[i]
+            leaves[row], travelling[kept], at[kept] = ~node, row, node
+            kept += node >= 0
+        n = kept
+
+
+def find_leaves(Tree tree not None, const double[:, ::1] X not None, bint as_classes):
+    """The leaf that each row reaches, or that leaf's top class."""
+    if tree.view.values == NULL or tree.n_features != X.shape[1]:
+        raise ValueError(f"the tree was not fitted on {X.shape[1]} features")
+    cdef Py_ssize_t[::1] out = np.empty(X.shape[0], np.intp)
+    cdef int32_t[ROWS_AT_ONCE] leaves
+    cdef Py_ssize_t i, n, first = 0
+    with nogil:
+        while first < X.shape[0]:
+            n = min(<Py_ssize_t>ROWS_AT_ONCE, X.shape[0] - first)
+            _find_leaves(tree.view.splits, &X[first, 0], n, X.shape[1], leaves)
+            for i in range(n):
+                out[first + i] = tree.view.winners[leaves[i]] if as_classes else leaves[i]
+            first += n
+    return out.base
 
 
 def sum_trees(list trees not None, const double[:, ::1] X not None, const double[::1] votes=None):
-    """Sum the values of the leaves that each row reaches; with `votes`, each tree's vote for its top class."""
+    """Sum the values of the leaves that each row reaches; with `votes`, each tree's vote for a class."""
     trees = trees.copy()  # keeps them alive while the GIL is released
     cdef Py_ssize_t t, i, k, n, first = 0, d = X.shape[1], n_trees = len(trees)
     if n_trees == 0 or (votes is not None and votes.shape[0] != n_trees):

@@ -28,7 +28,9 @@ cdef class RankedData:
             self.rank_columns(first, columns, columns.argsort(axis=1))
             PyErr_CheckSignals()
 
-    cdef void rank_columns(self, Py_ssize_t first, const double[:, ::1] columns, const Py_ssize_t[:, ::1] order):
+    cdef void rank_columns(
+        self, Py_ssize_t first, const double[:, ::1] columns, const Py_ssize_t[:, ::1] order
+    ):
         cdef Py_ssize_t j, i, row
         cdef uint32_t rank
         cdef double previous
@@ -59,23 +61,25 @@ cdef class Grower:
     cdef int criterion
     cdef Py_ssize_t max_depth, min_split, max_features, n_splits, n_leaves, depth
     cdef uint64_t rng
-    cdef double work_done
+    cdef double min_share, work_done
     cdef Node node
     cdef Sample* samples  # with `rows`, kept so that each node's are contiguous
     cdef uint32_t* rows
     cdef int32_t* positions
-    cdef uint64_t* keys  # twice the rows, plus one
+    cdef uint64_t* keys  # twice the rows
     cdef Py_ssize_t* features
     cdef Task* stack
     cdef Split* splits
     cdef double* gains
     cdef Py_ssize_t* leaf_ends
 
-    def __init__(self, RankedData data not None, criterion, max_depth, min_split, min_leaf, max_features):
+    def __init__(
+        self, RankedData data not None, criterion, max_depth, min_split, min_leaf, min_share, max_features
+    ):
         cdef Py_ssize_t n = data.n
         self.data, self.buffers = data, []
         self.criterion = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR}[criterion]
-        self.max_depth, self.max_features = max_depth, max_features
+        self.max_depth, self.max_features, self.min_share = max_depth, max_features, min_share
         self.min_split = max(min_split, 2 * min_leaf)
         self.node.min_leaf, self.node.n_classes = min_leaf, data.n_outputs
         self.node.totals = <double*>self.allocate(2 * data.n_outputs * sizeof(double))
@@ -83,7 +87,7 @@ cdef class Grower:
         self.samples = <Sample*>self.allocate(n * sizeof(Sample))
         self.rows = <uint32_t*>self.allocate(n * sizeof(uint32_t))
         self.positions = <int32_t*>self.allocate(n * sizeof(int32_t))
-        self.keys = <uint64_t*>self.allocate((2 * n + 1) * sizeof(uint64_t))
+        self.keys = <uint64_t*>self.allocate(2 * n * sizeof(uint64_t))
         self.features = <Py_ssize_t*>self.allocate(data.d * sizeof(Py_ssize_t))
         self.stack = <Task*>self.allocate((min(n, self.max_depth) + 2) * sizeof(Task))
         self.splits = <Split*>self.allocate(n * sizeof(Split))
@@ -104,7 +108,7 @@ cdef class Grower:
 
     cdef Py_ssize_t load(self, const double[::1] weights) noexcept nogil:
         cdef Py_ssize_t i, n = 0
-        cdef double largest = 0, scale
+        cdef double largest = 0, total = 0, scale
         cdef int exponent
         for i in range(self.data.n):
             largest = max(largest, weights[i])
@@ -115,6 +119,8 @@ cdef class Grower:
             self.samples[n].weight, self.samples[n].target = weights[i] * scale, self.data.targets[i]
             self.rows[n] = i
             n += weights[i] * scale > 0
+            total += weights[i] * scale
+        self.node.min_leaf_weight = self.min_share * total
         for i in range(self.data.d):
             self.features[i] = i
         return n
@@ -124,7 +130,7 @@ cdef class Grower:
         cdef int32_t root
         cdef Task task
         cdef Split* split
-        cdef Py_ssize_t middle, waiting = 1
+        cdef Py_ssize_t middle, depth, waiting = 1
         self.n_splits = self.n_leaves = self.depth = 0
         self.stack[0] = Task(0, n, 0, 0, &root)
         while waiting:
@@ -138,8 +144,9 @@ cdef class Grower:
                 continue
             task.link[0], split = self.n_splits, self.splits + self.n_splits
             self.n_splits += 1
-            self.stack[waiting] = Task(middle, task.end, task.depth + 1, task.n_constant, &split.children[1])
-            self.stack[waiting + 1] = Task(task.start, middle, task.depth + 1, task.n_constant, &split.children[0])
+            depth = task.depth + 1
+            self.stack[waiting] = Task(middle, task.end, depth, task.n_constant, &split.children[1])
+            self.stack[waiting + 1] = Task(task.start, middle, depth, task.n_constant, &split.children[0])
             waiting += 2
         return 0
 
@@ -178,16 +185,21 @@ cdef class Grower:
                 continue
             _scan(&self.node, keys, self.criterion, &best, &improved)
             if improved:
-                winner, below, above = feature, rows[position_of(keys[best.cut - 1])], rows[position_of(keys[best.cut])]
+                winner = feature
+                below, above = rows[position_of(keys[best.cut - 1])], rows[position_of(keys[best.cut])]
                 if best.gain >= (1 - 1e-12) * self.node.impurity:
                     break  # both children are pure
         if best.cut:
             self.splits[self.n_splits].feature, self.gains[self.n_splits] = winner, max(best.gain, 0.0)
-            self.splits[self.n_splits].threshold = _between(self.data.X[below, winner], self.data.X[above, winner])
+            self.splits[self.n_splits].threshold = _between(
+                self.data.X[below, winner], self.data.X[above, winner]
+            )
             self.partition(task.start, n, &self.data.ranks[winner, 0], self.data.ranks[winner, below])
         return best.cut
 
-    cdef uint64_t* sorted_keys(self, Py_ssize_t feature, uint32_t* rows, Py_ssize_t n, bint* mapped) noexcept nogil:
+    cdef uint64_t* sorted_keys(
+        self, Py_ssize_t feature, uint32_t* rows, Py_ssize_t n, bint* mapped
+    ) noexcept nogil:
         """Sort the node's rows in the cheapest of three ways. Return NULL for a constant column."""
         cdef const uint32_t* ranks = &self.data.ranks[feature, 0]
         cdef int bits = self.data.rank_bits[feature]
@@ -200,14 +212,16 @@ cdef class Grower:
                 memset(self.positions, -1, self.data.n * sizeof(int32_t))
                 for i in range(n):
                     self.positions[rows[i]] = i
-            filter_sorted(ranks, &self.data.order[feature, 0], self.data.n, self.positions, self.keys)
+            filter_sorted(ranks, &self.data.order[feature, 0], self.positions, n, self.data.n, self.keys)
         elif n <= 1 << FEW_BITS:
             _sort_few(ranks, rows, n, self.keys)
         else:
             return radix_sort(ranks, rows, n, bits, self.keys, self.keys + n)
         return self.keys
 
-    cdef void partition(self, Py_ssize_t start, Py_ssize_t n, const uint32_t* ranks, uint32_t last) noexcept nogil:
+    cdef void partition(
+        self, Py_ssize_t start, Py_ssize_t n, const uint32_t* ranks, uint32_t last
+    ) noexcept nogil:
         """Put the rows of rank up to `last` first, each side in its order. The keys' room is free by now."""
         cdef Sample* samples = self.samples + start
         cdef uint32_t* rows = self.rows + start
@@ -226,7 +240,8 @@ cdef class Grower:
 
     cdef Tree harvest(self):
         cdef Py_ssize_t leaf, i, k, start = 0, width = self.data.n_outputs
-        require_memory(8 * self.n_leaves * width, "a tree's class shares")
+        if self.n_leaves * width > 2**20:  # asking is a Python call
+            require_memory(8 * self.n_leaves * width, "a tree's class shares")
         cdef cnp.ndarray values = np.zeros((self.n_leaves, width))
         cdef cnp.ndarray splits = np.zeros(self.n_splits, SPLIT), gains = np.empty(self.n_splits)
         cdef double* value = <double*>cnp.PyArray_DATA(values)
@@ -263,7 +278,9 @@ cdef cloned_void _sort_few(const uint32_t* ranks, const uint32_t* rows, int n, u
     sort_few(ranks, rows, n, keys)
 
 
-cdef cloned_void _scan(const Node* node, uint64_t* keys, int criterion, Best* best, bint* improved) noexcept nogil:
+cdef cloned_void _scan(
+    const Node* node, uint64_t* keys, int criterion, Best* best, bint* improved
+) noexcept nogil:
     # A constant criterion gives each its own loop.
     if criterion == GINI:
         improved[0] = scan(node, keys, GINI, best)

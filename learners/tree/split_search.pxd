@@ -1,5 +1,6 @@
 # The best split of one node on one feature: sort the node's rows by rank, then scan them once.
 # A key holds a row's rank among the feature's distinct values, above its position in the node.
+# Loads from scattered places have loops of their own: a store whose address waits for one holds up the rest.
 
 from libc.math cimport log2
 from libc.stdint cimport int32_t, uint32_t, uint64_t
@@ -13,6 +14,7 @@ cdef enum:
 cdef enum:
     FEW_BITS = 6  # a node of up to 2^6 rows is sorted by counting comparisons
     MAX_DIGIT_BITS = 11
+    AHEAD = 256  # rows whose classes a scan fetches at once
 
 
 cdef struct Sample:
@@ -23,7 +25,7 @@ cdef struct Sample:
 cdef struct Node:
     const Sample* samples
     Py_ssize_t size, min_leaf, n_classes
-    double weight, mean
+    double weight, mean, min_leaf_weight
     double impurity  # times the weight, as are gains
     double* totals  # each class's weight
     double* left  # room for a number a class
@@ -99,14 +101,14 @@ cdef inline uint64_t* radix_sort(
     cdef int widest = 8 if n < 1024 else MAX_DIGIT_BITS
     cdef int n_passes = (rank_bits + widest - 1) // widest
     cdef int bits = (rank_bits + n_passes - 1) // n_passes
-    cdef uint32_t rank, total, mask = (1U << bits) - 1
+    cdef uint32_t total, mask = (1U << bits) - 1
     cdef uint64_t key, digits
     cdef Py_ssize_t i, turn
     memset(starts, 0, sizeof(uint32_t) << bits)
     for i in range(n):
-        rank = ranks[rows[i]]
-        keys[i] = make_key(rank, i)
-        starts[rank & mask] += 1
+        keys[i] = make_key(ranks[rows[i]], i)
+    for i in range(n):
+        starts[rank_of(keys[i]) & mask] += 1
     for turn in range(n_passes):
         total = 0
         for i in range(mask + 1):
@@ -125,15 +127,18 @@ cdef inline uint64_t* radix_sort(
 
 
 cdef inline void filter_sorted(
-    const uint32_t* ranks, const uint32_t* order, Py_ssize_t n_all, const int32_t* positions, uint64_t* keys
+    const uint32_t* ranks, const uint32_t* order, const int32_t* positions, Py_ssize_t n, Py_ssize_t n_all,
+    uint64_t* keys,
 ) noexcept nogil:
     """For a node with much of the data: pick its rows, whose positions are not -1, from the full order."""
     cdef Py_ssize_t i, kept = 0
-    cdef int32_t position
+    cdef uint64_t key
     for i in range(n_all):
-        position = positions[order[i]]
-        keys[kept] = make_key(ranks[order[i]], <uint32_t>position)
-        kept += position >= 0
+        keys[i] = make_key(ranks[order[i]], <uint32_t>positions[order[i]])
+    for i in range(n_all if n < n_all else 0):
+        key = keys[i]
+        keys[kept] = key
+        kept += <int32_t>position_of(key) >= 0
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
@@ -185,16 +190,20 @@ cdef inline bint scan(const Node* node, const uint64_t* keys, int criterion, Bes
     cdef double parent = node.unsplit / weight if criterion == GINI else 0
     # Equal gains must tie whatever the order of summation, so a winner needs a margin.
     cdef double margin = 1e-12 * node.impurity, bar = best.gain + margin + parent
-    cdef Py_ssize_t i, k, first = node.min_leaf - 1, cut = 0
+    cdef Py_ssize_t i, k, first = node.min_leaf - 1, end = node.size - node.min_leaf, cut = 0
+    cdef int32_t[AHEAD] codes
     if criterion != SQUARED_ERROR:
         memset(left, 0, node.n_classes * sizeof(double))
-    for i in range(node.size - node.min_leaf):
+    for i in range(end):
+        if criterion != SQUARED_ERROR and i % AHEAD == 0:
+            for k in range(min(<Py_ssize_t>AHEAD, end - i)):
+                codes[k] = <int32_t>samples[position_of(keys[i + k])].target
         w = samples[position_of(keys[i])].weight
         L += w
         if criterion == SQUARED_ERROR:
             on_left += w * (samples[position_of(keys[i])].target - mean)
         else:
-            k = <Py_ssize_t>samples[position_of(keys[i])].target
+            k = codes[i % AHEAD]
             before, rest = left[k], totals[k] - left[k]
             left[k] = before + w
             if criterion == GINI:
@@ -217,7 +226,7 @@ cdef inline bint scan(const Node* node, const uint64_t* keys, int criterion, Bes
             if on_left * on_left * weight <= bar * L * R:
                 continue
             gain = on_left * on_left / L + on_left * on_left / R
-        if gain > bar:
+        if gain > bar and min(L, R) >= node.min_leaf_weight:
             best.gain, bar, cut = gain - parent, gain + margin, i + 1
     if cut:
         best.cut = cut

@@ -3,11 +3,12 @@
 import numpy as np
 
 cimport cython
-from blockwise cimport BLOCK, affine, allow_interrupt, dot, squared_distance
+from blockwise cimport BLOCK, Lowest, allow_interrupt, bits_of, dot, squared_distance, two_lowest
 from compiler cimport cloned_void
 from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
+from products cimport FEW_OUTPUTS, affine, affine_few
 from splitmix cimport next_uniform
 
 
@@ -20,12 +21,13 @@ cdef class Ruler:
     """
 
     cdef const double[::1] origin
-    cdef double[::1] slopes, offsets, scores
+    cdef double[::1] slopes, offsets, scores, gathered
     cdef int k, d
 
     def __init__(self, origin, int k):
         self.origin, self.k, self.d = origin, k, len(origin)
-        self.slopes, self.offsets, self.scores = np.empty(k * len(origin)), np.empty(k), np.empty(k * BLOCK)
+        self.slopes, self.offsets, self.scores = np.empty(k * len(origin)), np.empty(k), np.zeros(k * BLOCK)
+        self.gathered = np.empty(BLOCK * len(origin) if k > FEW_OUTPUTS else 0)
 
     cdef void aim(self, Py_ssize_t k, const double* centre) noexcept nogil:
         cdef double* slope = &self.slopes[k * self.d]
@@ -39,26 +41,17 @@ cdef class Ruler:
         affine(rows, n, self.d, &self.slopes[0], &self.offsets[0], self.k, &self.scores[0])
         return &self.scores[0]
 
-
-cdef struct Nearest:
-    double[BLOCK] first, second
-    double[BLOCK] label  # a double, so that it shares vectors with the scores
-
-
-cdef cloned_void _two_nearest(const double* scores, Py_ssize_t n, Py_ssize_t k, Nearest* out) noexcept nogil:
-    cdef Py_ssize_t i, c
-    cdef double score, label, first
-    for i in range(n):
-        out.first[i], out.second[i], out.label[i] = scores[i], INFINITY, 0
-    for c in range(1, k):
-        label = c
-        for i in range(n):
-            out.label[i] += (label - out.label[i]) * <double>(scores[c * n + i] < out.first[i])
-        for i in range(n):
-            score, first = scores[c * n + i], out.first[i]
-            out.second[i] = min(out.second[i], max(score, first))
-        for i in range(n):
-            out.first[i] = min(out.first[i], scores[c * n + i])
+    cdef double* measure_picked(self, const double* rows, const Py_ssize_t* picks, int n) noexcept nogil:
+        """The same for the rows at the ascending positions `picks`."""
+        cdef Py_ssize_t r
+        if picks[n - 1] - picks[0] < n:
+            return self.measure(rows + picks[0] * self.d, n)
+        if self.k <= FEW_OUTPUTS:
+            affine_few(rows, picks, n, self.d, &self.slopes[0], &self.offsets[0], self.k, &self.scores[0])
+            return &self.scores[0]
+        for r in range(n):
+            memcpy(&self.gathered[r * self.d], rows + picks[r] * self.d, self.d * sizeof(double))
+        return self.measure(&self.gathered[0], n)
 
 
 cdef cloned_void _distances_to(
@@ -70,7 +63,9 @@ cdef cloned_void _distances_to(
         out[i] = squared_distance(d, rows + i * d, points + (labels[i] * d if labels else 0))
 
 
-cdef cloned_void _add_row(Py_ssize_t d, double weight, const double* row, const double* origin, double* total) noexcept nogil:
+cdef cloned_void _add_row(
+    Py_ssize_t d, double weight, const double* row, const double* origin, double* total
+) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(d):
         total[j] += weight * (row[j] - origin[j])
@@ -95,7 +90,7 @@ cdef class Clustering:
     cdef const double[:, ::1] X
     cdef const double[::1] weights
     cdef double[::1] origin, norms, slack, mass, loosening
-    cdef double[:, ::1] centres, sums, gathered
+    cdef double[:, ::1] centres, sums
     cdef Py_ssize_t[::1] labels
     cdef Ruler ruler
     cdef Py_ssize_t n, d, k
@@ -112,7 +107,6 @@ cdef class Clustering:
             _distances_to(&self.X[0, 0], self.n, self.d, &self.origin[0], NULL, &self.norms[0])
         self.variance = weights @ self.norms.base / (total * self.d)
         self.mass, self.loosening, self.sums = np.empty(k), np.empty(k), np.empty((k, self.d))
-        self.gathered = np.empty((min(<Py_ssize_t>BLOCK, self.n), self.d))
         self.ruler = Ruler(self.origin.base, k)
 
     def plus_plus(self, uint64_t rng):
@@ -196,7 +190,7 @@ cdef class Clustering:
                 fastest, largest, runner_up = c, moved, largest
             else:
                 runner_up = max(runner_up, moved)
-        # A row's own centre may have gone away by its move, and another come closer by the largest other move.
+        # A row's own centre may have gone away by its move, and another come closer by the largest other.
         for c in range(self.k):
             self.loosening[c] += runner_up if c == fastest else largest
         return total
@@ -216,8 +210,9 @@ cdef class Clustering:
             self.ruler.aim(c, &self.centres[c, 0])
         for i in range(self.n):
             self.slack[i] -= self.loosening[self.labels[i]]
+        for i in range(self.n):
             doubtful[n] = i
-            n += self.slack[i] < 0
+            n += bits_of(self.slack[i]) >> 63  # its sign
             if n == BLOCK or (n and i == self.n - 1):
                 n_moved += self.reassign(doubtful, n)
                 allow_interrupt(&self.work_done, <double>n * (self.d + 10) * self.k)
@@ -225,20 +220,19 @@ cdef class Clustering:
         return n_moved
 
     cdef Py_ssize_t reassign(self, const Py_ssize_t* rows, Py_ssize_t n) noexcept nogil:
-        cdef const double* block = &self.X[rows[0], 0]
         cdef Py_ssize_t r, i, old, new, n_moved = 0
         cdef double closer, rounding
-        cdef Nearest nearest
-        if rows[n - 1] - rows[0] >= n:
-            block = &self.gathered[0, 0]
-            for r in range(n):
-                memcpy(&self.gathered[r, 0], &self.X[rows[r], 0], self.d * sizeof(double))
-        cdef double* scores = self.ruler.measure(block, n)
-        _two_nearest(scores, n, self.k, &nearest)
+        cdef double[BLOCK] norms, slack
+        cdef double* scores = self.ruler.measure_picked(&self.X[0, 0], rows, n)
+        cdef Lowest nearest
+        two_lowest(scores, n, self.k, &nearest)
         for r in range(n):
-            i, new = rows[r], <Py_ssize_t>nearest.label[r]
+            norms[r] = self.norms[rows[r]]
+        _slack(n, &nearest, norms, slack)
+        for r in range(n):
+            i, new = rows[r], <Py_ssize_t>nearest.output[r]
             old = self.labels[i]
-            self.slack[i] = sqrt(fabs(nearest.second[r] + self.norms[i])) - sqrt(fabs(nearest.first[r] + self.norms[i]))
+            self.slack[i] = slack[r]
             if new == old:
                 continue
             # Without this margin, rounding could pass rows between two equal centres for ever.
@@ -257,6 +251,12 @@ cdef class Clustering:
         return n_moved
 
 
+cdef cloned_void _slack(Py_ssize_t n, const Lowest* nearest, const double* norms, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = sqrt(fabs(nearest.second[i] + norms[i])) - sqrt(fabs(nearest.first[i] + norms[i]))
+
+
 cdef cloned_void _closer(
     Py_ssize_t n, const double* scores, const double* norms, const double* closest, double* out
 ) noexcept nogil:
@@ -273,15 +273,15 @@ def nearest_centres(const double[:, ::1] X not None, const double[:, ::1] centre
     cdef Py_ssize_t[::1] labels = np.empty(X.shape[0], np.intp)
     cdef Py_ssize_t c, i, n, first = 0
     cdef double work_done = 0
-    cdef Nearest nearest
+    cdef Lowest nearest
     with nogil:
         for c in range(ruler.k):
             ruler.aim(c, &centres[c, 0])
         while first < X.shape[0]:
             n = min(<Py_ssize_t>BLOCK, X.shape[0] - first)
-            _two_nearest(ruler.measure(&X[first, 0], n), n, ruler.k, &nearest)
+            two_lowest(ruler.measure(&X[first, 0], n), n, ruler.k, &nearest)
             for i in range(n):
-                labels[first + i] = <Py_ssize_t>nearest.label[i]
+                labels[first + i] = <Py_ssize_t>nearest.output[i]
             allow_interrupt(&work_done, <double>n * ruler.d * ruler.k)
             first += n
     return labels.base
