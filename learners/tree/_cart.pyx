@@ -12,6 +12,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, frexp, ldexp, log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
+from pooling cimport POOLED_BITS, Pool, pool_rows, worth_pooling
 from split_search cimport (
     ENTROPY,
     FEW_BITS,
@@ -33,6 +34,7 @@ from splitmix cimport next_below, scramble
 cnp.import_array()
 
 include "fitted.pxi"
+include "ranking.pxi"
 include "growing.pxi"
 
 

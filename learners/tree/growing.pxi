@@ -1,50 +1,4 @@
-# The one tree builder. The data is sorted once, and every tree of an ensemble reuses its ranks.
-
-MAX_ROWS = 2 ** (32 - FEW_BITS)
-
-
-@cython.final
-cdef class RankedData:
-    """A training set with each column's order and ranks. Threads may share one."""
-
-    cdef const double[:, ::1] X
-    cdef const double[::1] targets
-    cdef uint32_t[:, ::1] order, ranks
-    cdef unsigned char[::1] rank_bits
-    cdef Py_ssize_t n, d, n_outputs
-    cdef public bint abandoned  # tells the threads that grow trees on it to stop
-
-    def __init__(self, X, targets, Py_ssize_t n_outputs):
-        self.X, self.targets, self.n_outputs = X, np.asarray(targets, np.float64), n_outputs
-        self.n, self.d = X.shape
-        if self.n > MAX_ROWS:
-            raise ValueError(f"a tree takes up to {MAX_ROWS:,} rows, not {self.n:,}")
-        require_memory(8 * X.size + 256 * self.n, "growing a tree")
-        self.order, self.ranks = np.empty((2, self.d, self.n), np.uint32)
-        self.rank_bits = np.zeros(self.d, np.uint8)
-        cdef Py_ssize_t first, at_once = max(8, 2**16 // len(X))
-        for first in range(0, X.shape[1], at_once):
-            columns = np.ascontiguousarray(X[:, first : first + at_once].T)
-            self.rank_columns(first, columns, columns.argsort(axis=1))
-            PyErr_CheckSignals()
-
-    cdef void rank_columns(
-        self, Py_ssize_t first, const double[:, ::1] columns, const Py_ssize_t[:, ::1] order
-    ):
-        cdef Py_ssize_t j, i, row
-        cdef uint32_t rank
-        cdef double previous
-        with nogil:
-            for j in range(columns.shape[0]):
-                rank, previous = 0, columns[j, order[j, 0]]
-                for i in range(self.n):
-                    row = order[j, i]
-                    rank += columns[j, row] != previous
-                    previous = columns[j, row]
-                    self.order[first + j, i], self.ranks[first + j, row] = row, rank
-                while rank >> self.rank_bits[first + j]:
-                    self.rank_bits[first + j] += 1
-
+# The one tree builder.
 
 cdef struct Task:
     # The rows from `start` to `end` are waiting to become a split or a leaf.
@@ -63,6 +17,7 @@ cdef class Grower:
     cdef uint64_t rng
     cdef double min_share, work_done
     cdef Node node
+    cdef Pool* pool
     cdef Sample* samples  # with `rows`, kept so that each node's are contiguous
     cdef uint32_t* rows
     cdef int32_t* positions
@@ -84,6 +39,7 @@ cdef class Grower:
         self.node.min_leaf, self.node.n_classes = min_leaf, data.n_outputs
         self.node.totals = <double*>self.allocate(2 * data.n_outputs * sizeof(double))
         self.node.left = self.node.totals + data.n_outputs
+        self.pool = <Pool*>self.allocate(sizeof(Pool))
         self.samples = <Sample*>self.allocate(n * sizeof(Sample))
         self.rows = <uint32_t*>self.allocate(n * sizeof(uint32_t))
         self.positions = <int32_t*>self.allocate(n * sizeof(int32_t))
@@ -161,7 +117,8 @@ cdef class Grower:
         cdef uint32_t below = 0, above = 0
         cdef uint64_t* keys
         cdef Best best = Best(-INFINITY, 0)
-        cdef bint improved, mapped = False
+        cdef const Node* scanned
+        cdef bint improved, pooled, mapped = False
         self.node.samples, self.node.size = self.samples + task.start, n
         if task.depth >= self.max_depth or n < self.min_split or self.data.abandoned:
             return 0
@@ -176,37 +133,44 @@ cdef class Grower:
             feature = self.features[pick]
             self.features[pick], self.features[tried] = self.features[tried], feature
             tried += 1
-            keys = self.sorted_keys(feature, rows, n, &mapped)
+            pooled = worth_pooling(&self.node, self.criterion, self.data.rank_bits[feature])
+            keys = self.sorted_keys(feature, rows, pooled, &mapped)
+            scanned = &self.pool.node if pooled else &self.node
             allow_interrupt(&self.work_done, 20 * n)
-            if keys == NULL or rank_of(keys[0]) == rank_of(keys[n - 1]):
+            if keys == NULL or rank_of(keys[0]) == rank_of(keys[scanned.size - 1]):
                 self.features[tried - 1] = self.features[task.n_constant]
                 self.features[task.n_constant] = feature
                 task.n_constant += 1
                 continue
-            _scan(&self.node, keys, self.criterion, &best, &improved)
+            _scan(scanned, keys, self.criterion, &best, &improved)
             if improved:
                 winner = feature
-                below, above = rows[position_of(keys[best.cut - 1])], rows[position_of(keys[best.cut])]
+                below, above = (
+                    self.row_like(keys[best.cut - 1], feature, rows, pooled),
+                    self.row_like(keys[best.cut], feature, rows, pooled),
+                )
                 if best.gain >= (1 - 1e-12) * self.node.impurity:
                     break  # both children are pure
-        if best.cut:
-            self.splits[self.n_splits].feature, self.gains[self.n_splits] = winner, max(best.gain, 0.0)
-            self.splits[self.n_splits].threshold = _between(
-                self.data.X[below, winner], self.data.X[above, winner]
-            )
-            self.partition(task.start, n, &self.data.ranks[winner, 0], self.data.ranks[winner, below])
-        return best.cut
+        if not best.cut:
+            return 0
+        self.splits[self.n_splits].feature, self.gains[self.n_splits] = winner, max(best.gain, 0.0)
+        self.splits[self.n_splits].threshold = _between(
+            self.data.X[below, winner], self.data.X[above, winner]
+        )
+        return self.partition(task.start, n, &self.data.ranks[winner, 0], self.data.ranks[winner, below])
 
     cdef uint64_t* sorted_keys(
-        self, Py_ssize_t feature, uint32_t* rows, Py_ssize_t n, bint* mapped
+        self, Py_ssize_t feature, uint32_t* rows, bint pooled, bint* mapped
     ) noexcept nogil:
-        """Sort the node's rows in the cheapest of three ways. Return NULL for a constant column."""
+        """Sort the node's rows in the cheapest of four ways. Return NULL for a constant column."""
         cdef const uint32_t* ranks = &self.data.ranks[feature, 0]
         cdef int bits = self.data.rank_bits[feature]
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n = self.node.size
         if bits == 0:
             return NULL
-        if 2 * n > self.data.n:
+        if pooled:
+            pool_rows(&self.node, self.criterion, ranks, rows, bits, self.pool, self.keys)
+        elif 2 * n > self.data.n:
             if not mapped[0]:
                 mapped[0] = True
                 memset(self.positions, -1, self.data.n * sizeof(int32_t))
@@ -219,10 +183,16 @@ cdef class Grower:
             return radix_sort(ranks, rows, n, bits, self.keys, self.keys + n)
         return self.keys
 
-    cdef void partition(
+    cdef uint32_t row_like(
+        self, uint64_t key, Py_ssize_t feature, uint32_t* rows, bint pooled
+    ) noexcept nogil:
+        """A row with the value that a key stands for."""
+        return self.data.examples[feature, rank_of(key)] if pooled else rows[position_of(key)]
+
+    cdef Py_ssize_t partition(
         self, Py_ssize_t start, Py_ssize_t n, const uint32_t* ranks, uint32_t last
     ) noexcept nogil:
-        """Put the rows of rank up to `last` first, each side in its order. The keys' room is free by now."""
+        """Put the rows of rank up to `last` first, and count them. The keys' room is free by now."""
         cdef Sample* samples = self.samples + start
         cdef uint32_t* rows = self.rows + start
         cdef Sample* right_samples = <Sample*>self.keys
@@ -237,6 +207,7 @@ cdef class Grower:
             n_left += ranks[row] <= last
         memcpy(samples + n_left, right_samples, (n - n_left) * sizeof(Sample))
         memcpy(rows + n_left, right_rows, (n - n_left) * sizeof(uint32_t))
+        return n_left
 
     cdef Tree harvest(self):
         cdef Py_ssize_t leaf, i, k, start = 0, width = self.data.n_outputs

@@ -25,6 +25,7 @@ cdef struct Sample:
 cdef struct Node:
     const Sample* samples
     Py_ssize_t size, min_leaf, n_classes
+    Py_ssize_t first_cut, last_cut  # the fewest and the most keys that may go left
     double weight, mean, min_leaf_weight
     double impurity  # times the weight, as are gains
     double* totals  # each class's weight
@@ -156,7 +157,7 @@ cdef inline bint summarise(Node* node, int criterion) noexcept nogil:
         mixed |= samples[i].target != samples[0].target
     if not mixed:
         return False
-    node.weight = weight
+    node.weight, node.first_cut, node.last_cut = weight, node.min_leaf, node.size - node.min_leaf
     if criterion == SQUARED_ERROR:
         for i in range(node.size):
             total += samples[i].weight * samples[i].target
@@ -190,7 +191,7 @@ cdef inline bint scan(const Node* node, const uint64_t* keys, int criterion, Bes
     cdef double parent = node.unsplit / weight if criterion == GINI else 0
     # Equal gains must tie whatever the order of summation, so a winner needs a margin.
     cdef double margin = 1e-12 * node.impurity, bar = best.gain + margin + parent
-    cdef Py_ssize_t i, k, first = node.min_leaf - 1, end = node.size - node.min_leaf, cut = 0
+    cdef Py_ssize_t i, k, first = node.first_cut - 1, end = node.last_cut, cut = 0
     cdef int32_t[AHEAD] codes
     if criterion != SQUARED_ERROR:
         memset(left, 0, node.n_classes * sizeof(double))

@@ -55,7 +55,8 @@ cdef class Ruler:
 
 
 cdef cloned_void _distances_to(
-    const double* rows, Py_ssize_t n, Py_ssize_t d, const double* points, const Py_ssize_t* labels, double* out
+    const double* rows, Py_ssize_t n, Py_ssize_t d, const double* points, const Py_ssize_t* labels,
+    double* out,
 ) noexcept nogil:
     """Each row's squared distance to the point with its label, or with no labels to the first."""
     cdef Py_ssize_t i

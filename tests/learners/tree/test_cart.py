@@ -54,7 +54,7 @@ def test_every_split_is_as_good_as_brute_force_finds(criterion, n, levels, min_l
 
 @pytest.mark.parametrize("n", [300, 9000, 70_000])
 def test_without_ties_it_grows_scikit_learns_tree(n):
-    """The sizes reach each way of sorting: by counting, by one to three radix passes, and presorted."""
+    """The sizes reach each way of sorting: by counting, by radix passes, presorted, and by pooling."""
     rng = np.random.default_rng(n)
     X = np.column_stack([rng.permutation(n), rng.permutation(n), rng.integers(7, size=n)])
     y, weights = np.sin(9 * X[:, 0] / n) + X[:, 2] / 7 + rng.normal(size=n), rng.random(n)
