@@ -60,7 +60,7 @@ def test_unscaled_columns_need_no_more_than_the_defaults(name):
     )
 
 
-@given(st.integers(1, 300), st.integers(3, 9), st.floats(0.01, 300), st.integers(0, 99))
+@given(st.integers(1, 300), st.integers(3, 24), st.floats(0.01, 300), st.integers(0, 99))
 def test_the_kernels_softmax_and_loss_are_scipys(n, k, size, seed):
     rng = np.random.default_rng(seed)
     X, y, coef = rng.normal(size=(n + k, 3)), np.arange(n + k) % k, size * rng.normal(size=(k, 3))
@@ -108,3 +108,11 @@ def test_a_corrupt_sparse_matrix_and_bad_settings_are_refused():
     X.indices[1] = 7
     with pytest.raises(ValueError, match="indices"):
         LogisticRegression().fit(X, [0, 1])
+
+
+@pytest.mark.parametrize(("n_features", "n_classes"), [(7, 20), (901, 3)])
+def test_many_classes_and_wide_rows_reach_the_same_optimum(n_features, n_classes):
+    X, y = np.random.default_rng(0).normal(size=(150, n_features)), np.arange(150) % n_classes
+    ours, peer = (kind(tol=1e-9).fit(X, y) for kind in (LogisticRegression, linear_model.LogisticRegression))
+    np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-4)
+    np.testing.assert_array_equal(ours.predict(X), ours.decision_function(X).argmax(axis=1))

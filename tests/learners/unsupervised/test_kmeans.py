@@ -10,7 +10,7 @@ from gymloom.data import load_dataset
 from gymloom.learners import KMeans
 
 
-@given(st.integers(8, 400), st.integers(1, 9), st.integers(1, 8), st.integers(0, 999))
+@given(st.integers(24, 400), st.integers(1, 9), st.integers(1, 24), st.integers(0, 999))
 def test_it_takes_plain_lloyds_steps_and_records_each_inertia(n, d, k, seed):
     rng = np.random.default_rng(seed)
     X, weights, centres = (
