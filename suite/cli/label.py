@@ -7,8 +7,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-COLUMNS, READING = "Columns and classes", "Reading the file"
-
 
 def label(
     file: Annotated[Path, Argument(help="A CSV, TSV or Excel file. It is never changed.")],
@@ -27,33 +25,21 @@ def label(
     ] = None,
     seed: Annotated[int, Option(min=0, help="Fixes the choice of rows.")] = 0,
     id: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="Recognise rows by this column, not their contents.", rich_help_panel=COLUMNS
-        ),
+        str | None, Option(metavar="NAME", help="Recognise rows by this column, not their contents.")
     ] = None,
     features: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="Learn from just these columns.", rich_help_panel=COLUMNS),
+        list[str] | None, Option(metavar="A,B", help="Learn from just these columns.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="Don't learn from these columns.", rich_help_panel=COLUMNS),
-    ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="A,B", help="Don't learn from these columns.")] = None,
     classes: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="Class names, in their keys' order.", rich_help_panel=COLUMNS),
+        list[str] | None, Option(metavar="A,B", help="Class names, in their keys' order.")
     ] = None,
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="By default, the fullest sheet.", rich_help_panel=READING)
-    ] = None,
-    header: Annotated[
-        int | None, Option(metavar="ROW", min=1, help="The row of column names.", rich_help_panel=READING)
-    ] = None,
-    separator: Annotated[str | None, Option(help="One of , ; | tab", rich_help_panel=READING)] = None,
-    decimal: Annotated[str | None, Option(help="point or comma", rich_help_panel=READING)] = None,
-    dates: Annotated[str | None, Option(help="day-first or month-first", rich_help_panel=READING)] = None,
-    encoding: Annotated[str | None, Option(help="By default, UTF-8.", rich_help_panel=READING)] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="By default, the fullest sheet.")] = None,
+    header: Annotated[int | None, Option(metavar="ROW", min=1, help="The row of column names.")] = None,
+    separator: Annotated[str | None, Option(help="One of , ; | tab")] = None,
+    decimal: Annotated[str | None, Option(help="point or comma")] = None,
+    dates: Annotated[str | None, Option(help="day-first or month-first")] = None,
+    encoding: Annotated[str | None, Option(help="By default, UTF-8.")] = None,
 ) -> None:
     """Label the rows of a table that teach a model most, and let it predict the rest."""
     from gymloom.data.table.reader import Table

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 
+from gymloom.core.text import plain
 from gymloom.labeler.classes import Classes
 from gymloom.labeler.keyboard import Lines, keyboard
-from gymloom.labeler.screen import HELP, Screen, counted, plain
+from gymloom.labeler.screen import HELP, Screen, counted
 from gymloom.labeler.sitting import Question, Sitting
 
 COMMANDS = {"s": "skip", "u": "undo", "q": "quit", "m": "more", "?": "help"}

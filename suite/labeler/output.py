@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from gymloom.core.files import atomic_write
+from gymloom.core.text import FORMULA, inert
 from gymloom.data.table.cells import OTHER_SPREADSHEETS, WORKBOOK_SUFFIXES, Grid, open_workbook
 from gymloom.data.table.layout import find_decimal_mark
 from gymloom.data.table.reader import Table, output_columns
@@ -20,7 +21,6 @@ from gymloom.labeler.journal import Journal
 
 Edits = dict[tuple[int, int], str | float | None]  # by row and column of the grid
 
-FORMULA = re.compile(r"\s*(?!-\d+([.,]\d+)?$|-$)[-+=@]")
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -88,10 +88,6 @@ def _edits(table: Table, column: str, results: list[Result]) -> Edits:
     return edits
 
 
-def _guarded(text: str) -> str:
-    return f"'{text}" if FORMULA.match(text) else text
-
-
 def _as_text(table: Table, edits: Edits, path: Path) -> bytes:
     grid, suffix = table.grid, path.suffix.lower()
     separator = grid.separator
@@ -100,12 +96,12 @@ def _as_text(table: Table, edits: Edits, path: Path) -> bytes:
     numerals = filter(None, (split_number(cell.strip()) for row in table.rows[:1000] for cell in row))
     decimal = find_decimal_mark(numeral.digits for numeral in numerals) or ("," if separator == ";" else ".")
     # What was text in a workbook must not turn into a formula in a CSV.
-    rows = [list(map(_guarded, row) if grid.sheet else row) for row in grid.rows]
+    rows = [list(map(inert, row) if grid.sheet else row) for row in grid.rows]
     width = 1 + max(*table.positions.values(), *(position for _, position in edits), 0)
     for index in [table.header_index, *(number - 1 for number in table.row_numbers)]:
         rows[index] += [""] * (width - len(rows[index]))
     for (index, position), value in edits.items():
-        text = f"{value:.3f}".replace(".", decimal) if isinstance(value, float) else _guarded(value or "")
+        text = f"{value:.3f}".replace(".", decimal) if isinstance(value, float) else inert(value or "")
         rows[index][position] = text
     lines: list[str] = []
     csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gymloom.core.text import plain
 from gymloom.data.table.kinds import CATEGORY, IDENTIFIER
 from gymloom.labeler.classes import Classes
 from gymloom.labeler.journal import Answer
@@ -22,8 +23,6 @@ from gymloom.labeler.task import Task
 if TYPE_CHECKING:
     from gymloom.labeler.sitting import Sitting, Status
 
-# Control characters, and the marks that reorder the text around them.
-UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 MOST_LISTED = 10
 FEWEST_AUDITS_SHOWN = 4
 LINES_AROUND_A_ROW = 10
@@ -35,11 +34,6 @@ A number chooses its class. Anything else ends with Enter:
   m              show all of a long row
   q, or Ctrl-C   quit and write the labelled copy
 Put a name in quotes if it could be taken for a key: "s", "2FA"."""
-
-
-def plain(text: str) -> str:
-    text = text.replace("\r\n", "\n").replace("\t", " ")
-    return UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def counted(n: int, noun: str) -> str:

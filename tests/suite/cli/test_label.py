@@ -26,8 +26,17 @@ from gymloom.labeler.task import Task
 WORDS = {"Billing": ["refund", "invoice", "退款"], "Login": ["password", "locked", "登录"]}
 HEADER = ["id", "opened", "amount", "body", "topic"]
 COPY, ANSWERS = Path("t.topic.labelled.csv"), Path("t.csv.answers.jsonl")
-PROGRAM = "import typer, gymloom.cli.label as command; typer.run(command.label)"
-COMMAND = [sys.executable, "-c", PROGRAM, "t.csv", "--column", "topic", "--classes", "Billing,Login"]
+COMMAND = [
+    sys.executable,
+    "-m",
+    "gymloom",
+    "label",
+    "t.csv",
+    "--column",
+    "topic",
+    "--classes",
+    "Billing,Login",
+]
 needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="uses signals and terminals")
 
 app = typer.Typer()
