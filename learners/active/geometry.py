@@ -133,7 +133,9 @@ class Geometry:
             matrix, points = matrix[:, common], points[:, common].toarray()
         if not np.ptp(points, axis=0).any():
             return np.zeros((matrix.shape[0], 1))
-        pca = PCA(min(N_COMPONENTS, *points.shape), random_state=self.seed).fit(points)
+        # LAPACK's SVD now and then fails to converge on one-hot columns, which are linearly dependent.
+        solver = "covariance_eigh" if points.shape[1] <= N_REFERENCES else "randomized"
+        pca = PCA(min(N_COMPONENTS, *points.shape), svd_solver=solver, random_state=self.seed).fit(points)
         return matrix @ pca.components_.T - pca.mean_ @ pca.components_.T
 
     @cached_property

@@ -54,7 +54,8 @@ def cover(pool: Pool, n: int, weights: np.ndarray, merit: np.ndarray | None = No
     geometry = pool.geometry
     if geometry.is_small:
         rows, similarity = geometry.references, geometry.similarity_of_references
-        covered = geometry.covered(pool.taken)
+        # Only open rows count: choosing labels near the audit rows would flatter the estimate.
+        covered, weights = geometry.covered(pool.taken), weights * pool.open
     else:
         rows, weights = _weighted_sample(pool, weights)
         similarity, covered = geometry.among(rows, pool.taken)
