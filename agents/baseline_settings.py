@@ -24,5 +24,6 @@ FOR_STATES: dict[str, dict[str, Any]] = {"ppo": {}, "dqn": {}, "a2c": {}}
 
 
 def default_settings(name: str, observation_space: spaces.Space[Any]) -> dict[str, Any]:
+    name = name.removeprefix("maskable-")
     one_hot = isinstance(observation_space, spaces.Discrete | spaces.MultiDiscrete)
     return copy.deepcopy({**SETTINGS[name], **(FOR_STATES[name] if one_hot else {})})

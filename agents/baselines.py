@@ -1,5 +1,6 @@
 """Stable-Baselines3's algorithms behind the same small interface as the tabular agents."""
 
+import copy
 import inspect
 import json
 import random
@@ -12,6 +13,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gymloom.agents.baseline_settings import default_settings
+from gymloom.agents.policies import greedy_table
 from gymloom.agents.saved import describe_env, fitting_env, reading
 from gymloom.agents.spaces import discrete_actions, is_batch, unbatch
 from gymloom.core.archive import read_archive, write_archive
@@ -24,34 +26,45 @@ require_extra("deep", "Stable-Baselines3 (ppo, dqn, a2c)")
 
 import stable_baselines3 as sb3  # noqa: E402
 import torch  # noqa: E402
+from sb3_contrib import MaskablePPO  # noqa: E402
 
-ALGORITHMS: dict[str, Any] = {"ppo": sb3.PPO, "dqn": sb3.DQN, "a2c": sb3.A2C}
-ONE_HOT_ENTRIES = 2**22  # how much of a policy's table is computed at once
+ALGORITHMS: dict[str, Any] = {"ppo": sb3.PPO, "dqn": sb3.DQN, "a2c": sb3.A2C, "maskable-ppo": MaskablePPO}
 
 
 class Baseline:
-    """PPO, DQN or A2C, with settings that suit small tasks. `settings` override them; `model` is SB3's own.
+    """PPO, DQN, A2C or MaskablePPO, with settings that suit small tasks. `settings` override them; `model` is SB3's own.
 
     SB3 draws from the global generators. A baseline keeps its own state of them, and leaves yours alone.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], name: str = "ppo", *, seed: int | None = None, **settings: Any):
+    def __init__(
+        self, env: gym.Env[Any, Any], name: str = "ppo", *, seed: int | None = None, **settings: Any
+    ):
         algorithm = ALGORITHMS[one_of("baseline", name, ALGORITHMS)]
-        known = [p for p in inspect.signature(algorithm).parameters if p not in ("policy", "env") and p[0] != "_"]
         for setting in settings:
-            one_of(f"{name} setting", setting, known)
-        if name == "dqn":
+            one_of(f"{name} setting", setting, self.setting_names(name))
+        self.masked = name == "maskable-ppo"
+        if name == "dqn" or self.masked:
             discrete_actions(env.action_space)
         self.env, self.name = env, name
-        self.seed = random.SystemRandom().getrandbits(31) if seed is None else count("seed", seed, 0, 2**32 - 1)
+        self.seed = (
+            random.SystemRandom().getrandbits(31) if seed is None else count("seed", seed, 0, 2**32 - 1)
+        )
         self.settings = {**default_settings(name, env.observation_space), **settings}
         self.gamma = number("gamma", self.settings.get("gamma", 0.99), 0, 1)
         self._generators: dict[str, Any] = {}
         self._flatten = not _suits_sb3(env.observation_space)
-        self._first_action = int(env.action_space.start) if isinstance(env.action_space, spaces.Discrete) else 0
+        self._first_action = (
+            int(env.action_space.start) if isinstance(env.action_space, spaces.Discrete) else 0
+        )
         with self._own_generators("learn"):
-            arguments = {"device": "cpu", **self.settings}
+            arguments = {"device": "cpu", **copy.deepcopy(self.settings)}  # A2C edits what it is given
             self.model = algorithm("MlpPolicy", self._adapted(env), seed=self.seed, **arguments)
+
+    @staticmethod
+    def setting_names(name: str) -> list[str]:
+        parameters = inspect.signature(ALGORITHMS[name]).parameters
+        return [p for p in parameters if p not in ("policy", "env", "seed") and not p.startswith("_")]
 
     @property
     def num_timesteps(self) -> int:
@@ -83,33 +96,32 @@ class Baseline:
         return self
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
     ) -> tuple[Any, None]:
+        if action_masks is not None and not self.masked:
+            raise ValueError(f"{self.name} can't follow action masks; maskable-ppo can")
+        masks = {"action_masks": action_masks} if self.masked else {}
         space = self.env.observation_space
         if self._flatten and is_batch(space, observation):
             observation = np.array([spaces.flatten(space, one) for one in unbatch(space, observation)])
         elif self._flatten:
             observation = spaces.flatten(space, observation)
         if deterministic:
-            actions, _ = self.model.predict(np.asarray(observation), deterministic=True)
+            actions, _ = self.model.predict(np.asarray(observation), deterministic=True, **masks)
         else:
             with self._own_generators("predict"):
-                actions, _ = self.model.predict(np.asarray(observation), deterministic=False)
+                actions, _ = self.model.predict(np.asarray(observation), deterministic=False, **masks)
         return actions + self._first_action, None  # adding also turns a 0-d array into a scalar
 
     @property
     def policy(self) -> np.ndarray:
-        """The greedy action in each state of a `Discrete` or `MultiDiscrete` space, numbered from 0."""
-        space = self.env.observation_space
-        if isinstance(space, spaces.Discrete):
-            everything, width = np.arange(space.n) + space.start, int(space.n)
-        elif isinstance(space, spaces.MultiDiscrete):
-            everything = np.indices(space.nvec.tolist()).reshape(len(space.nvec), -1).T + space.start
-            width = int(space.nvec.sum())
-        else:
-            raise AttributeError(f"a policy over {space} is not a table")
-        batches = np.array_split(everything, min(len(everything), 1 + len(everything) * width // ONE_HOT_ENTRIES))
-        return np.concatenate([self.predict(b, deterministic=True)[0] for b in batches]) - self._first_action
+        """The greedy action in each state of an environment with a trusted model."""
+        return greedy_table(self, self.env, self.masked)
 
     def save(self, path: StrPath) -> None:
         """Save the name, the settings and the policy's weights: SB3's own format would unpickle on loading."""
@@ -133,7 +145,9 @@ class Baseline:
         with reading(path):
             if header["agent"] != "Baseline":
                 raise ValueError(f"{path} holds a {header['agent']}, not a Stable-Baselines3 agent")
-            agent = cls(fitting_env(path, header, env), header["name"], seed=header["seed"], **header["settings"])
+            agent = cls(
+                fitting_env(path, header, env), header["name"], seed=header["seed"], **header["settings"]
+            )
             agent.model.num_timesteps = count("steps", header["steps"])
             try:
                 agent.model.policy.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()})
@@ -142,6 +156,8 @@ class Baseline:
         return agent
 
     def _adapted(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+        if self.masked:
+            env = _MasksFromInfo(env)
         if self._flatten:
             env = gym.wrappers.FlattenObservation(env)
         if first := self._first_action:
@@ -164,6 +180,28 @@ class Baseline:
             self._generators[purpose] = _generator_states()
             _set_generator_states(*outer)
             torch.set_num_threads(threads)
+
+
+class _MasksFromInfo(gym.Wrapper[Any, Any, Any, Any]):
+    """Gymnasium puts the mask in `info`, and MaskablePPO asks a method for it."""
+
+    def reset(self, **arguments: Any) -> Any:
+        result = self.env.reset(**arguments)
+        self._mask = result[-1].get("action_mask")
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self._mask = result[-1].get("action_mask")
+        return result
+
+    def action_masks(self) -> np.ndarray:
+        if self._mask is None and self.env.has_wrapper_attr("action_masks"):
+            return self.env.get_wrapper_attr("action_masks")()
+        return (
+            np.broadcast_to(True if self._mask is None else self._mask, discrete_actions(self.action_space).n)
+            != 0
+        )
 
 
 def _suits_sb3(space: gym.Space[Any]) -> bool:

@@ -20,6 +20,8 @@ def track_gap(agent: Any, steps: int, points: int = 50) -> tuple[np.ndarray, np.
         gaps[agent.num_timesteps] = best - evaluate(agent.env, agent.policy, agent.gamma).start_value
 
     measure(agent)
-    agent.learn(steps, callback=measure, callback_every=max(1, count("steps", steps) // count("points", points, 1)))
+    agent.learn(
+        steps, callback=measure, callback_every=max(1, count("steps", steps) // count("points", points, 1))
+    )
     measure(agent)
     return np.array(list(gaps)), np.array(list(gaps.values()))

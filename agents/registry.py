@@ -2,21 +2,14 @@
 
 import inspect
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from gymloom.core.archive import read_archive
 from gymloom.core.checks import one_of
 from gymloom.core.files import StrPath
-
-
-class Agent(Protocol):
-    """All that gymloom asks of an agent."""
-
-    def learn(self, steps: int, /) -> Any: ...
-
-    def predict(self, observation: Any, /, *, deterministic: bool) -> Any: ...
+from gymloom.learners.active.names import STRATEGY_NAMES
 
 
 class Entry(NamedTuple):
@@ -28,6 +21,15 @@ class Entry(NamedTuple):
     def load(self) -> Any:
         return resolve_name(f"gymloom.agents.{self.entry_point}")
 
+    def setting_names(self) -> list[str]:
+        kind = self.load()
+        return kind.setting_names(*self.arguments) if self.family == "deep" else setting_names(kind)
+
+
+# The random *agent* picks a strategy at random, so the strategy that picks rows at random needs another name.
+LABELING_AGENTS = {
+    "random-rows" if name == "random" else name.replace("_", "-"): name for name in STRATEGY_NAMES
+}
 
 AGENTS = {
     "q-learning": Entry("off-policy, one step", "tabular.one_step:QLearning"),
@@ -40,39 +42,49 @@ AGENTS = {
     "monte-carlo": Entry("first-visit returns of whole episodes", "tabular.multi_step:MonteCarlo"),
     "dyna-q": Entry("Q-learning that replays a learned model", "tabular.model_based:DynaQ"),
     "prioritized-sweeping": Entry("plans where values changed", "tabular.model_based:PrioritizedSweeping"),
-    "posterior-sampling": Entry("acts on a model drawn each episode", "tabular.model_based:PosteriorSampling"),
+    "posterior-sampling": Entry(
+        "acts on a model drawn each episode", "tabular.model_based:PosteriorSampling"
+    ),
     "ppo": Entry("Stable-Baselines3's PPO", "baselines:Baseline", "deep", ("ppo",)),
     "dqn": Entry("Stable-Baselines3's DQN", "baselines:Baseline", "deep", ("dqn",)),
     "a2c": Entry("Stable-Baselines3's A2C", "baselines:Baseline", "deep", ("a2c",)),
+    "maskable-ppo": Entry("PPO that keeps to action masks", "baselines:Baseline", "deep", ("maskable-ppo",)),
     "random": Entry("every action equally often", "random_agent:RandomAgent", "fixed"),
+    **{
+        name: Entry("always asks this strategy", "labeling:FixedStrategy", "labeling", (strategy,))
+        for name, strategy in LABELING_AGENTS.items()
+    },
 }
+
+
+def agent_name(name: str) -> str:
+    return one_of("agent", name.lower().replace("_", "-"), AGENTS)
 
 
 def make_agent(name: str, env: gym.Env[Any, Any], seed: int | None = None, **settings: Any) -> Any:
     """Build an agent by name."""
-    entry = AGENTS[one_of("agent", name.lower(), AGENTS)]
-    kind = entry.load()
-    check_settings(name, kind, settings)
-    return kind(env, *entry.arguments, seed=seed, **settings)
+    entry = AGENTS[agent_name(name)]
+    for setting in settings:
+        one_of(f"{name} setting", setting, entry.setting_names())
+    return entry.load()(env, *entry.arguments, seed=seed, **settings)
 
 
-def check_settings(name: str, kind: type, settings: dict[str, Any]) -> None:
-    """Refuse a misspelt setting, following `**settings` up through the base classes."""
-    known: list[str] = []
-    for base in kind.__mro__[:-1]:
-        parameters = inspect.signature(base.__init__).parameters.values()  # type: ignore[misc]
-        known += [p.name for p in list(parameters)[2:] if p.kind is not p.VAR_KEYWORD]
+def setting_names(factory: Any) -> list[str]:
+    """What a class or function takes beside the environment and the seed, following `**settings` up the bases."""
+    names = []
+    for step in factory.__mro__[:-1] if inspect.isclass(factory) else [factory]:
+        parameters = list(inspect.signature(step).parameters.values())[1:]
+        names += [p.name for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)]
         if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-            for setting in settings:
-                one_of(f"{name} setting", setting, sorted(set(known) - {"seed"}))
-            return
+            break
+    return sorted(set(names) - {"seed", *getattr(factory, "_unused_settings", ())})
 
 
 def load_agent(path: StrPath, env: gym.Env[Any, Any] | None = None) -> Any:
     """Load whichever of gymloom's own agents a file holds."""
     saved = read_archive(path)[0].get("agent")
     for entry in AGENTS.values():
-        if entry.entry_point.endswith(f":{saved}") and entry.family != "fixed":
+        if entry.entry_point.endswith(f":{saved}") and entry.family in ("tabular", "deep"):
             return entry.load().load(path, env)
     if saved is None:
         raise ValueError(f"{path} doesn't hold an agent")

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 from collections.abc import Collection
 from numbers import Real
 
@@ -43,3 +44,10 @@ def one_of(name: str, value: object, options: Collection[str]) -> str:
     nearest = difflib.get_close_matches(str(value).lower(), options, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
     raise ValueError(f"unknown {name} {value!r}{hint}; choose from: {', '.join(options)}")
+
+
+def n_workers(n_jobs: object) -> int:
+    """`n_jobs` as a number of workers; -1 stands for every core that this process may use."""
+    if n_jobs != -1:
+        return count("n_jobs", n_jobs, 1, 4096)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

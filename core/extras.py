@@ -2,7 +2,11 @@
 
 from importlib.util import find_spec
 
-MODULES = {"deep": ("torch", "stable_baselines3")}
+MODULES = {
+    "deep": ("torch", "stable_baselines3", "sb3_contrib"),
+    "cluster": ("distributed",),
+    "tune": ("optuna",),
+}
 
 
 def has_extra(extra: str) -> bool:

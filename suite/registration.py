@@ -16,6 +16,8 @@ class Entry(NamedTuple):
     entry_point: str = GRID
     kwargs: dict[str, Any] | None = None
     finite: bool = True
+    agents: tuple[str, ...] = ("q-learning", "ppo", "dqn", "random")  # what a comparison runs unless told
+    for_tables: dict[str, Any] | None = None  # arguments that suit it to a tabular agent
 
     @property
     def id(self) -> str:
@@ -33,8 +35,34 @@ ENVIRONMENTS = [
     Entry("Maze", "a random maze of any size", "gymloom.envs.grid.maze:MazeEnv"),
     Entry("DeepSea", "one rewarding path among 2^size", "gymloom.envs.finite.presets:DeepSeaEnv"),
     Entry("RiverSwim", "a large reward against the current", "gymloom.envs.finite.presets:RiverSwimEnv"),
-    Entry("Labeling", "choose which rows to label", "gymloom.envs.labeling.env:LabelingEnv", finite=False),
+    Entry(
+        "Labeling",
+        "choose which rows to label",
+        "gymloom.envs.labeling.env:LabelingEnv",
+        finite=False,
+        agents=(
+            "auto",
+            "margin",
+            "entropy",
+            "least-confident",
+            "committee",
+            "cluster",
+            "density",
+            "farthest",
+            "coverage",
+            "uncertain-coverage",
+            "random-rows",
+            "q-learning",
+            "ppo",
+        ),
+        for_tables={"observation": "discrete"},
+    ),
 ]
+
+
+def entry_for(env_id: str | None) -> Entry:
+    """Our entry for this id, or a blank one for someone else's environment."""
+    return next((entry for entry in ENVIRONMENTS if entry.id == env_id), Entry("", ""))
 
 
 def make_vector(env_id: str, num_envs: int, **arguments: Any) -> gym.vector.VectorEnv:

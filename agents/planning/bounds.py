@@ -14,7 +14,11 @@ from gymloom.agents.planning.iteration import Iteration, UnboundedError
 
 
 def converge(
-    choices: Choices, gamma: float, tolerance: float, method: str, record: Callable[[np.ndarray], None] | None = None
+    choices: Choices,
+    gamma: float,
+    tolerance: float,
+    method: str,
+    record: Callable[[np.ndarray], None] | None = None,
 ) -> tuple[Iteration, float]:
     """Returns the finished iteration and its error bound, which floating point may keep above `tolerance`."""
     iteration = Iteration(choices, gamma)
@@ -35,7 +39,9 @@ def converge(
     return iteration, min(bound if bound <= margin else np.inf, iteration.residual * horizon)
 
 
-def _run(iteration: Iteration, target: float, method: str, record: Callable[[np.ndarray], None] | None = None) -> None:
+def _run(
+    iteration: Iteration, target: float, method: str, record: Callable[[np.ndarray], None] | None = None
+) -> None:
     one_policy = len(iteration.choices.rewards) == iteration.choices.n_states
     if method == "policy" or one_policy:
         iteration.policy_iteration(target, record)

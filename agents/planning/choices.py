@@ -38,10 +38,15 @@ class Choices:
         return Choices(*continuing(mdp, baseline, gamma), first)
 
     @staticmethod
-    def from_matrix(matrix: sparse.csr_array, ends: np.ndarray, rewards: np.ndarray, owners: np.ndarray) -> "Choices":
+    def from_matrix(
+        matrix: sparse.csr_array, ends: np.ndarray, rewards: np.ndarray, owners: np.ndarray
+    ) -> "Choices":
         """`owners` gives each row's state, in order."""
         first = np.searchsorted(owners, np.arange(matrix.shape[1] + 1)).astype(np.int32)
-        indices, indptr = matrix.indices.astype(np.int32, copy=False), matrix.indptr.astype(np.int32, copy=False)
+        indices, indptr = (
+            matrix.indices.astype(np.int32, copy=False),
+            matrix.indptr.astype(np.int32, copy=False),
+        )
         return Choices(matrix.data, indices, indptr, ends, rewards, first)
 
     @property
@@ -50,7 +55,9 @@ class Choices:
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
-        return sparse.csr_array((self.data, self.indices, self.indptr), shape=(len(self.rewards), self.n_states))
+        return sparse.csr_array(
+            (self.data, self.indices, self.indptr), shape=(len(self.rewards), self.n_states)
+        )
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -63,7 +70,9 @@ class Choices:
     def mixed(self, chances: np.ndarray) -> "Choices":
         """One choice a state: its present ones, taken with these chances."""
         rows = np.flatnonzero(chances)
-        mixer = sparse.csr_array((chances[rows], (self.owners[rows], rows)), shape=(self.n_states, len(chances)))
+        mixer = sparse.csr_array(
+            (chances[rows], (self.owners[rows], rows)), shape=(self.n_states, len(chances))
+        )
         states = np.arange(self.n_states)
         return Choices.from_matrix(mixer @ self.matrix, mixer @ self.ends, mixer @ self.rewards, states)
 

@@ -35,8 +35,10 @@ class Iteration:
         self._largest_reward = max(choices.rewards.max(), -choices.rewards.min())
         if values is None:
             # Start low, so that good news travels outwards with the sweep.
-            cost = min(typical(choices.rewards), 0) if gamma == 1 else 0
-            values = 2.0 * cost * (np.where(self.depth < 0, len(layers), self.depth) + 1)
+            steps = 2.0 * (np.where(self.depth < 0, len(layers), self.depth) + 1)
+            values = min(typical(choices.rewards), 0) * (
+                np.minimum(steps, 1 / (1 - gamma)) if gamma < 1 else steps
+            )
         self.values, self.policy = values, choices.first[:-1]
         self.residual = self.rounding = np.inf
 
@@ -52,7 +54,9 @@ class Iteration:
         for _ in range(passes or (4 if self.choices.n_states < FEW_STATES else 40)):
             values = self.sweeper.sweep(self.values, target / 4, relative / 4)
             change = self._adopt(values)
-            if self._within(target) and (self.gamma == 1 or (change <= relative * np.abs(values) + 1e-270).all()):
+            if self._within(target) and (
+                self.gamma == 1 or (change <= relative * np.abs(values) + 1e-270).all()
+            ):
                 return True
         return self._within(target)
 
@@ -61,9 +65,15 @@ class Iteration:
         choices = self.choices
         # Without a discount, only a policy that ends its episodes can be evaluated.
         if self.gamma == 1:
-            policy = np.where(_ends(choices, self.policy), self.policy, choices.heading_for(choices.ending_states()))
+            policy = np.where(
+                _ends(choices, self.policy), self.policy, choices.heading_for(choices.ending_states())
+            )
         else:
-            policy = choices.heading_for(np.flatnonzero(self.depth == 0)) if self.residual == np.inf else self.policy
+            policy = (
+                choices.heading_for(np.flatnonzero(self.depth == 0))
+                if self.residual == np.inf
+                else self.policy
+            )
         for _ in range(MAX_IMPROVEMENTS):
             self._adopt(_evaluate(choices.only(policy), self.gamma, self.values, target / 4))
             if record is not None:
@@ -84,7 +94,7 @@ class Iteration:
         backed_up, self.policy = self.choices.backup(values, self.gamma)
         change = np.abs(backed_up - values)
         self.values = values
-        self.rounding = (self._fan + 3) * EPSILON * (np.abs(values).max() + self._largest_reward)
+        self.rounding = (self._fan + 3) * EPSILON * (np.abs(values).max() + self._largest_reward + 1e-200)
         self.residual = change.max() + self.rounding
         return change
 
@@ -127,7 +137,9 @@ def _evaluate(followed: Choices, gamma: float, values: np.ndarray, target: float
         if sweeps.value_iteration(target, passes=3):  # paths that lead somewhere
             return sweeps.values
         with np.errstate(all="ignore"):  # well-mixed models, which would fill a factorisation
-            values, _ = linalg.bicgstab(system, followed.rewards, sweeps.values, rtol=0, atol=target, maxiter=400)
+            values, _ = linalg.bicgstab(
+                system, followed.rewards, sweeps.values, rtol=0, atol=target, maxiter=400
+            )
         if np.abs(system @ values - followed.rewards).max() <= max(target, 4 * sweeps.rounding):
             return values
     try:

@@ -148,7 +148,11 @@ def _optimum(
     if len(choices.rewards) > choices.n_states and iteration.hides_rewards():
         message = f"gamma={gamma:g} hides the goal: far from it the policy may wander; use a gamma nearer 1"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
-    return lift(iteration.values), reduction.policy(iteration.policy) if reduction else iteration.policy, float(bound)
+    return (
+        lift(iteration.values),
+        reduction.policy(iteration.policy) if reduction else iteration.policy,
+        float(bound),
+    )
 
 
 def _sweeps_from_zero(
@@ -176,7 +180,10 @@ def _rounding(mdp: FiniteMDP, horizon: int) -> float:
 
 
 def _checked_actions(mdp: FiniteMDP, actions: np.ndarray) -> np.ndarray:
-    if actions.dtype.kind not in "iubf" or not ((actions >= 0) & (actions < mdp.n_actions) & (actions % 1 == 0)).all():
+    if (
+        actions.dtype.kind not in "iubf"
+        or not ((actions >= 0) & (actions < mdp.n_actions) & (actions % 1 == 0)).all()
+    ):
         raise ValueError(f"a policy's actions must be whole numbers from 0 to {mdp.n_actions - 1}")
     return actions.astype(np.int64)
 
@@ -188,7 +195,9 @@ def _chances(mdp: FiniteMDP, policy: np.ndarray) -> np.ndarray:
         chances[np.arange(mdp.n_states), _checked_actions(mdp, policy)] = 1
         return chances
     if policy.shape != shape:
-        raise ValueError(f"policy must be {shape[:1]} actions or {shape} probabilities, not of shape {policy.shape}")
+        raise ValueError(
+            f"policy must be {shape[:1]} actions or {shape} probabilities, not of shape {policy.shape}"
+        )
     totals = policy.sum(axis=1, keepdims=True, dtype=np.float64)
     if not (policy >= 0).all() or not (np.abs(totals - 1) <= SUM_TOLERANCE).all():
         raise ValueError("each state's probabilities must be 0 or more, and sum to 1")

@@ -30,7 +30,9 @@ class Reduction:
         if not safe.all():
             rows, number = np.flatnonzero(safe), np.cumsum(self.bounded) - 1
             matrix = merged.matrix[rows][:, np.flatnonzero(self.bounded)]
-            self.reduced = Choices.from_matrix(matrix, merged.ends[rows], merged.rewards[rows], number[merged.owners[rows]])
+            self.reduced = Choices.from_matrix(
+                matrix, merged.ends[rows], merged.rewards[rows], number[merged.owners[rows]]
+            )
             self.origin = self.origin[rows]
 
     def _merge(self) -> tuple[Choices, np.ndarray]:
@@ -42,7 +44,9 @@ class Reduction:
         order = np.argsort(owners, kind="stable")
         rows = choices.matrix[kept]
         indptr = np.pad(rows.indptr, (0, len(stays)), "edge")
-        matrix = sparse.csr_array((rows.data, region[rows.indices], indptr), shape=(len(owners), region.max() + 1))
+        matrix = sparse.csr_array(
+            (rows.data, region[rows.indices], indptr), shape=(len(owners), region.max() + 1)
+        )
 
         def extended(column: np.ndarray, for_staying: float) -> np.ndarray:
             return np.pad(column, (0, len(stays)), constant_values=for_staying)[order]
@@ -72,7 +76,9 @@ def _free_regions(choices: Choices) -> tuple[np.ndarray, np.ndarray]:
     free = np.flatnonzero((choices.rewards == 0) & (choices.ends == 0))
     while len(free):
         moves = choices.only(free)
-        graph = sparse.csr_array((moves.data, moves.indices, moves.indptr[moves.first]), (choices.n_states,) * 2, copy=True)
+        graph = sparse.csr_array(
+            (moves.data, moves.indices, moves.indptr[moves.first]), (choices.n_states,) * 2, copy=True
+        )
         graph.sum_duplicates()
         _, region = connected_components(graph, connection="strong")
         rows = np.repeat(np.arange(len(free)), np.diff(moves.indptr))

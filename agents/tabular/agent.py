@@ -72,7 +72,9 @@ class TabularAgent:
         self.seed = count("seed", seed, 0, 2**64)
         self._predictions = 0
         tables = allocate(self._rule, self.n_states, self.n_actions, bool(masked))
-        self._learner = Learner(self._rule, tables, first_progress(self.seed), kernel_settings(self._settings))
+        self._learner = Learner(
+            self._rule, tables, first_progress(self.seed), kernel_settings(self._settings)
+        )
 
     @property
     def q_table(self) -> np.ndarray:
@@ -86,7 +88,9 @@ class TabularAgent:
     def _assign(self, values: ArrayLike) -> None:
         table = np.asarray(values, np.float64)
         if table.shape not in ((), (self.n_states, self.n_actions)):
-            raise ValueError(f"q_table must have the shape {self.n_states, self.n_actions}, not {table.shape}")
+            raise ValueError(
+                f"q_table must have the shape {self.n_states, self.n_actions}, not {table.shape}"
+            )
         if not np.isfinite(table).all():
             raise ValueError("q_table must hold finite numbers")
         for name in {"q", "twins"} & self._learner.tables.keys():

@@ -27,9 +27,14 @@ class _ModelBased(TabularAgent):
     changes. A window of 1 is the textbook's deterministic model.
     """
 
+    _unused_settings: tuple[str, ...] = ()
     model_window = Setting(partial(number, low=1), optional=True)
 
     def __init__(self, env: Env, *, model_window: float | None = None, **settings: Any):
+        for name in settings.keys() & self._unused_settings:
+            raise TypeError(
+                f"{type(self).__name__} computes its values from its model, so it takes no {name}"
+            )
         self.model_window = model_window
         super().__init__(env, **settings)
 
@@ -41,7 +46,9 @@ class _ModelBased(TabularAgent):
         untried = np.flatnonzero(tables["pairs"]["first_seen"] == 0)
         pairs = np.concatenate([seen["pair"], untried])
         order = np.argsort(pairs, kind="stable")
-        chances = np.concatenate([seen["count"] / tables["pairs"]["count"][seen["pair"]], np.ones(len(untried))])
+        chances = np.concatenate(
+            [seen["count"] / tables["pairs"]["count"][seen["pair"]], np.ones(len(untried))]
+        )
         coded = np.concatenate([seen["next_state"], ~(untried // self.n_actions)])[order]
         return FiniteMDP(
             np.bincount(pairs).reshape(self.n_states, self.n_actions),
@@ -52,11 +59,6 @@ class _ModelBased(TabularAgent):
             start=int(tables["known"][0]),
             action_mask=tables.get("legal"),
         )
-
-
-def _refuse(agent: object, settings: dict[str, Any], *unused: str) -> None:
-    for name in settings.keys() & unused:
-        raise TypeError(f"{type(agent).__name__} computes its values from its model, so it takes no {name}")
 
 
 class DynaQ(_ModelBased):
@@ -89,11 +91,11 @@ class PrioritizedSweeping(_ModelBased):
     """
 
     _rule = Rule.PRIORITIZED_SWEEPING
+    _unused_settings = ("learning_rate",)
     planning_steps = Setting(partial(count, low=1, high=MAX_PLANNING_STEPS))
     threshold = Setting(partial(number, low=0))
 
-    def __init__(self, env: Env, *, planning_steps: int = 10, threshold: float = 1e-4, **settings: Any):
-        _refuse(self, settings, "learning_rate")
+    def __init__(self, env: Env, *, planning_steps: int = 10, threshold: float = 1e-6, **settings: Any):
         self.planning_steps, self.threshold = planning_steps, threshold
         super().__init__(env, **settings)
 
@@ -112,6 +114,7 @@ class PosteriorSampling(_ModelBased):
     """
 
     _rule = Rule.POSTERIOR_SAMPLING
+    _unused_settings = ("learning_rate", "initial_value")
     gamma = Setting(_discount)
     prior_strength = Setting(positive)
     reward_scale = Setting(positive)
@@ -120,12 +123,11 @@ class PosteriorSampling(_ModelBased):
         self,
         env: Env,
         *,
-        prior_strength: float = 0.3,
+        prior_strength: float = 0.05,
         reward_scale: float = 1.0,
         epsilon: Rate = 0.0,
         **settings: Any,
     ):
-        _refuse(self, settings, "learning_rate", "initial_value")
         self.prior_strength, self.reward_scale = prior_strength, reward_scale
         self._plan: tuple[object, np.ndarray] | None = None
         super().__init__(env, epsilon=epsilon, **settings)

@@ -13,7 +13,8 @@ from gymloom.core.checks import count
 
 Env = gym.Env[Any, Any]
 
-GENTLE_STEP_SIZE = Visits(5)  # longer returns are noisier
+# The longer a return, the noisier it is, and the sooner the step size should fall.
+GENTLE_STEP_SIZE, GENTLEST_STEP_SIZE = Visits(5), Visits(2)
 
 
 class NStepSarsa(TabularAgent):
@@ -22,7 +23,9 @@ class NStepSarsa(TabularAgent):
     _rule = Rule.N_STEP_SARSA
     n_steps = Setting(partial(count, low=1))
 
-    def __init__(self, env: Env, *, n_steps: int = 3, learning_rate: Rate = GENTLE_STEP_SIZE, **settings: Any):
+    def __init__(
+        self, env: Env, *, n_steps: int = 3, learning_rate: Rate = GENTLE_STEP_SIZE, **settings: Any
+    ):
         self.n_steps = n_steps
         super().__init__(env, learning_rate=learning_rate, **settings)
 
@@ -32,11 +35,14 @@ class MonteCarlo(TabularAgent):
 
     _rule = Rule.MONTE_CARLO
 
-    def __init__(self, env: Env, *, learning_rate: Rate = GENTLE_STEP_SIZE, **settings: Any):
+    def __init__(self, env: Env, *, learning_rate: Rate = GENTLEST_STEP_SIZE, **settings: Any):
         super().__init__(env, learning_rate=learning_rate, **settings)
 
 
-class _Traces(TabularAgent):
+class SarsaLambda(TabularAgent):
+    """SARSA with replacing eligibility traces. `trace_decay` is λ; a trace below 0.0001 is dropped."""
+
+    _rule = Rule.SARSA_LAMBDA
     trace_decay = Setting(share)
 
     def __init__(
@@ -46,13 +52,12 @@ class _Traces(TabularAgent):
         super().__init__(env, learning_rate=learning_rate, **settings)
 
 
-class SarsaLambda(_Traces):
-    """SARSA with replacing eligibility traces. `trace_decay` is λ; a trace below 0.0001 is dropped."""
-
-    _rule = Rule.SARSA_LAMBDA
-
-
-class QLambda(_Traces):
+class QLambda(TabularAgent):
     """Watkins's Q(λ): Q-learning with traces that an exploratory action cuts. `trace_decay` is λ."""
 
     _rule = Rule.Q_LAMBDA
+    trace_decay = Setting(share)
+
+    def __init__(self, env: Env, *, trace_decay: float = 0.6, **settings: Any):
+        self.trace_decay = trace_decay
+        super().__init__(env, **settings)

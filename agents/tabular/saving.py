@@ -23,7 +23,16 @@ PLAIN_TABLES = ["q", "visits", "curve", "legal", "twins", "sampled_values"]
 OUTCOME_FIELDS = ["pair", "next_state", "count", "reward", "reward_variance"]
 OUR_ATTRIBUTES = {"env", "seed", "n_states", "n_actions"} | {
     f"_{name}"
-    for name in ["settings", "observations", "actions", "indexer", "learner", "learning_thread", "predictions", "plan"]
+    for name in [
+        "settings",
+        "observations",
+        "actions",
+        "indexer",
+        "learner",
+        "learning_thread",
+        "predictions",
+        "plan",
+    ]
 }
 
 
@@ -32,7 +41,9 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
     tables, progress = learner.tables, learner.progress
     arrays = {name: tables[name] for name in PLAIN_TABLES if name in tables}
     if "seen" in tables:
-        arrays |= {f"seen.{field}": tables["seen"][field][1 : progress["n_seen"] + 1] for field in OUTCOME_FIELDS}
+        arrays |= {
+            f"seen.{field}": tables["seen"][field][1 : progress["n_seen"] + 1] for field in OUTCOME_FIELDS
+        }
         arrays |= {f"pairs.{field}": tables["pairs"][field] for field in ("last_tried", "priority")}
 
     attributes = {}
@@ -43,7 +54,9 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
         elif isinstance(value, int | float | str | np.integer | np.floating | None):
             attributes[name] = value.item() if isinstance(value, np.generic) else value
         else:
-            warnings.warn(f"{name} is left out of {path}: only numbers, text and arrays are saved", stacklevel=3)
+            warnings.warn(
+                f"{name} is left out of {path}: only numbers, text and arrays are saved", stacklevel=3
+            )
 
     header = {
         "agent": type(agent).__name__,
@@ -57,7 +70,9 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
     write_archive(path, header, arrays)
 
 
-def load(kind: type[AgentT], path: StrPath, env: gym.Env[Any, Any] | None, arguments: dict[str, Any]) -> AgentT:
+def load(
+    kind: type[AgentT], path: StrPath, env: gym.Env[Any, Any] | None, arguments: dict[str, Any]
+) -> AgentT:
     header, arrays = read_archive(path)
     with reading(path):
         # The base class takes any agent's table, to act on it.
@@ -70,7 +85,9 @@ def load(kind: type[AgentT], path: StrPath, env: gym.Env[Any, Any] | None, argum
             setattr(agent, name, from_json(header["settings"][name]))
         agent._start_afresh("legal" in arrays, header["seed"])
         _restore(agent, header["progress"], arrays)
-        attributes = {k.removeprefix("attribute."): v for k, v in arrays.items() if k.startswith("attribute.")}
+        attributes = {
+            k.removeprefix("attribute."): v for k, v in arrays.items() if k.startswith("attribute.")
+        }
         attributes |= header["attributes"]
         vars(agent).update({name: attributes[name] for name in attributes.keys() - OUR_ATTRIBUTES})
     return agent
@@ -88,7 +105,9 @@ def _restore(agent: "TabularAgent", saved: dict[str, Any], arrays: dict[str, np.
         tables[name][...] = arrays[name]
 
     progress = {**agent._learner.progress, **saved, **dict.fromkeys(MEMORY_COUNTERS, 0)}
-    _require(all(type(value) is int for name, value in progress.items() if name != "episode_return"), "progress")
+    _require(
+        all(type(value) is int for name, value in progress.items() if name != "episode_return"), "progress"
+    )
     _require(-1 <= progress["state"] < agent.n_states and -1 <= progress["action"] < agent.n_actions, "state")
     _require(0 <= progress["episode_start"] <= progress["steps"] < 2**60, "step count")
     _require(0 <= progress["curve_shift"] < 50, "curve")
@@ -102,7 +121,11 @@ def _restore(agent: "TabularAgent", saved: dict[str, Any], arrays: dict[str, np.
             outcomes[field] = arrays[f"seen.{field}"]
             _require(np.isfinite(outcomes[field]).all(), "model")
         _require(((outcomes["pair"] >= 0) & (outcomes["pair"] < tables["q"].size)).all(), "model")
-        _require((np.maximum(outcomes["next_state"], ~outcomes["next_state"]) < agent.n_states).all(), "model")
-        _require(arrays["pairs.last_tried"].shape == arrays["pairs.priority"].shape == (tables["q"].size,), "model")
+        _require(
+            (np.maximum(outcomes["next_state"], ~outcomes["next_state"]) < agent.n_states).all(), "model"
+        )
+        _require(
+            arrays["pairs.last_tried"].shape == arrays["pairs.priority"].shape == (tables["q"].size,), "model"
+        )
         tables["pairs"]["last_tried"] = arrays["pairs.last_tried"]
         agent._learner.restore_model(outcomes, arrays["pairs.priority"].astype(np.float64))

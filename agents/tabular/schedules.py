@@ -61,13 +61,22 @@ def checked_rate(name: str, rate: Any, check: Any) -> Rate:
         for end in astuple(rate)[:2]:
             check(name, end)
     elif callable(rate):
-        raise TypeError(f"{name} takes a number, or Linear, Exponential or Visits; a function can't be compiled")
+        raise TypeError(
+            f"{name} takes a number, or Linear, Exponential or Visits; a function can't be compiled"
+        )
     return rate if isinstance(rate, Schedule) else check(name, rate)
 
 
 def as_struct(rate: Rate) -> dict[str, Any]:
     """The kernel's one form for them all."""
-    struct = {"start": 0, "end": 0, "steps": 0, "geometric": isinstance(rate, Exponential), "scale": 0, "offset": 1}
+    struct = {
+        "start": 0,
+        "end": 0,
+        "steps": 0,
+        "geometric": isinstance(rate, Exponential),
+        "scale": 0,
+        "offset": 1,
+    }
     if isinstance(rate, Visits):
         return {**struct, "end": rate.floor, "scale": rate.offset + 1, "offset": rate.offset}
     return {**struct, **(asdict(rate) if isinstance(rate, _OverSteps) else {"end": rate})}

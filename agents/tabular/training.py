@@ -1,6 +1,5 @@
 """Running agents: alone or many at once, in slices short enough for Ctrl-C and a progress bar."""
 
-import os
 import threading
 import time
 from collections import defaultdict
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from gymloom.agents.tabular.kernel import _loops
 from gymloom.agents.tabular.kernel._stepping import Stepper
-from gymloom.core.checks import LARGEST_COUNT, count
+from gymloom.core.checks import LARGEST_COUNT, count, n_workers
 from gymloom.core.progress import progress
 from gymloom.envs.finite.trust import step_limit
 
@@ -46,7 +45,7 @@ def learn_all(
     n_steps = LARGEST_COUNT if steps is None else count("steps", steps)
     n_episodes = LARGEST_COUNT if episodes is None else count("episodes", episodes)
     every = LARGEST_COUNT if callback is None else count("callback_every", callback_every, 1)
-    n_jobs = (os.cpu_count() or 1) if n_jobs == -1 else count("n_jobs", n_jobs, 1)
+    n_jobs = n_workers(n_jobs)
 
     with _claimed(agents):
         jobs = [_Job(agent, n_steps, n_episodes) for agent in agents]
@@ -82,7 +81,9 @@ class _Job:
         if model is None:
             self.learner.abandon_episode()
             overrides = agent._override("act"), agent._override("update")
-            self.stepper = Stepper(self.learner, agent.env, agent._indexer, int(agent._actions.start), *overrides)
+            self.stepper = Stepper(
+                self.learner, agent.env, agent._indexer, int(agent._actions.start), *overrides
+            )
         elif agent.masked:
             if model.action_mask is None:
                 raise ValueError("masked=True needs info['action_mask'], which this environment doesn't give")
@@ -96,7 +97,9 @@ class _Job:
 
     def share_done(self) -> float:
         done = self.learner.steps - self.first_step, self.learner.episodes - self.first_episode
-        return max(done[0] / self.n_steps, done[1] / self.n_episodes) if self.n_steps and self.n_episodes else 1
+        return (
+            max(done[0] / self.n_steps, done[1] / self.n_episodes) if self.n_steps and self.n_episodes else 1
+        )
 
     def goes_on(self, callback: Callable[[Any], object] | None, every: int) -> bool:
         taken = self.learner.steps - self.first_step
@@ -109,7 +112,9 @@ class _Job:
 def _claimed(agents: list[AgentT]) -> Iterator[None]:
     for agent in agents:
         if not hasattr(agent, "_learner"):
-            raise TypeError(f"{type(agent).__name__} is not a TabularAgent, or didn't call super().__init__(env)")
+            raise TypeError(
+                f"{type(agent).__name__} is not a TabularAgent, or didn't call super().__init__(env)"
+            )
     if len(set(map(id, agents))) < len(agents):
         raise ValueError("the same agent is in the list twice")
     with _claiming:

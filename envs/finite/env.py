@@ -16,7 +16,9 @@ TRAIL_LENGTH = 400
 def corridor(length: int = 5) -> FiniteMDP:
     """Action 0 steps left and action 1 right; reaching the right end pays 1."""
     last = length - 1
-    table = [[[(1, max(s - 1, 0), 0, False)], [(1, s + 1, s + 1 == last, s + 1 == last)]] for s in range(last)]
+    table = [
+        [[(1, max(s - 1, 0), 0, False)], [(1, s + 1, s + 1 == last, s + 1 == last)]] for s in range(last)
+    ]
     return FiniteMDP.from_table([*table, [[(1, last, 0, True)]] * 2], max_steps=100)
 
 

@@ -214,7 +214,9 @@ def _check_outcomes(
             raise ValueError(f"{where(pair)} has the {name} {column[entry]}; it must be {rule}")
     totals = np.add.reduceat(probabilities, offsets[:-1], dtype=np.float64)
     if not (sound := np.abs(totals - 1) <= SUM_TOLERANCE).all():
-        raise ValueError(f"the probabilities of {where(sound.argmin())} sum to {totals[sound.argmin()]:g}, not 1")
+        raise ValueError(
+            f"the probabilities of {where(sound.argmin())} sum to {totals[sound.argmin()]:g}, not 1"
+        )
     return totals
 
 

@@ -130,6 +130,8 @@ def _read_table(base: Any, start: ArrayLike | None) -> FiniteMDP:
         start = np.subtract(start, states.start)
     outcomes = outcomes_from_table(base.P, int(states.start), int(actions.start))
     if outcomes[0].shape != (states.n, actions.n):
-        raise ValueError(f"{name}'s P has the shape {outcomes[0].shape}, but its spaces are {states}, {actions}")
+        raise ValueError(
+            f"{name}'s P has the shape {outcomes[0].shape}, but its spaces are {states}, {actions}"
+        )
     mask = [base.action_mask(state) for state in range(states.n)] if class_path(base) == TAXI else None
     return FiniteMDP(*outcomes, start=start, action_mask=mask)

@@ -56,7 +56,9 @@ class FiniteVectorEnv(gym.vector.VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
         copies, actions = self._started_copies(), np.asarray(actions)
         if actions.shape != (len(copies),) or actions.dtype.kind not in "iub":
-            raise ValueError(f"expected {len(copies)} whole-number actions, not {actions.dtype} {actions.shape}")
+            raise ValueError(
+                f"expected {len(copies)} whole-number actions, not {actions.dtype} {actions.shape}"
+            )
         states, rewards, terminated, truncated = self.mdp.sampler.step_many(
             copies, np.ascontiguousarray(actions, np.int64), self._limit, self.np_random
         )

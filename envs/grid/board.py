@@ -22,7 +22,10 @@ class Board(NamedTuple):
 
 
 def has_board(env: gym.Env[Any, Any]) -> bool:
-    return isinstance(env.unwrapped, FiniteMDPEnv) or class_path(env.unwrapped) in (FROZEN_LAKE, CLIFF_WALKING)
+    return isinstance(env.unwrapped, FiniteMDPEnv) or class_path(env.unwrapped) in (
+        FROZEN_LAKE,
+        CLIFF_WALKING,
+    )
 
 
 def board_of(env: gym.Env[Any, Any]) -> Board:

@@ -31,7 +31,9 @@ def grid_mdp(
     paid[idle], ends[idle], falls[idle] = 0, True, False
 
     headings = ((np.arange(4)[:, None] + veers) % 4).ravel()
-    next_states, paid, ends, falls = (table.take(headings, 1).ravel() for table in (landing, paid, ends, falls))
+    next_states, paid, ends, falls = (
+        table.take(headings, 1).ravel() for table in (landing, paid, ends, falls)
+    )
     probabilities = np.tile(chances, 4 * cells.size)
     n_outcomes = np.full((cells.size, 4), len(veers))
 

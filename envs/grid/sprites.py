@@ -18,7 +18,8 @@ WHITE = (255, 255, 255)
 GOLD = (255, 196, 32)
 CORAL = (232, 84, 46)
 BRICK = (170, 58, 66)
-BREEZE = (120, 150, 190)
+BREEZE = (58, 84, 150)
+ROUTE = (214, 30, 110)
 
 # Light enough for dark text everywhere, and steadily darker, so it reads in grey and without red or green.
 _HEAT_STOPS = [(255, 249, 222), (208, 236, 186), (136, 208, 190), (92, 176, 208), (98, 142, 216)]
@@ -32,17 +33,11 @@ TRAIL = [pygame.Color(CORAL).lerp((246, 176, 150), age / 24) for age in range(25
 _OVERSAMPLING = 4  # pygame's polygons have jagged edges, so sprites are drawn large and shrunk
 
 
-@lru_cache(maxsize=32)
-def _font(size: int) -> pygame.font.Font:
-    pygame.font.init()
-    return pygame.font.Font(None, size)
-
-
 @lru_cache(maxsize=4096)
 def text(words: str, size: int, colour: Colour = INK) -> pygame.Surface:
-    if not pygame.font.get_init():  # another environment's close() calls pygame.quit()
-        _font.cache_clear()
-    return _font(size).render(words, True, colour)
+    # The font isn't kept: another environment's close() calls pygame.quit(), which would break it.
+    pygame.font.init()
+    return pygame.font.Font(None, size).render(words, True, colour)
 
 
 class _Sketch:
@@ -58,7 +53,9 @@ class _Sketch:
         return self
 
     def polygon(self, colour: Colour, points: Sequence[tuple[float, float]]) -> "_Sketch":
-        pygame.draw.polygon(self.surface, colour, [((x + 1) * self.half, (y + 1) * self.half) for x, y in points])
+        pygame.draw.polygon(
+            self.surface, colour, [((x + 1) * self.half, (y + 1) * self.half) for x, y in points]
+        )
         return self
 
     def done(self) -> pygame.Surface:
@@ -70,13 +67,18 @@ def agent(size: int) -> pygame.Surface:
 
 
 def start(size: int) -> pygame.Surface:
-    return _Sketch(size, INK).disc(INK, 0.55).disc(WHITE, 0.38).done()
+    return _Sketch(size, INK).disc(INK, 0.95).disc(WHITE, 0.8).done()
 
 
 def goal(size: int) -> pygame.Surface:
     corners = [(0.33 if k % 2 else 0.72, k * math.pi / 5) for k in range(10)]
     star = [(radius * math.sin(angle), 0.05 - radius * math.cos(angle)) for radius, angle in corners]
-    return _Sketch(size, INK).polygon(INK, [(1.2 * x, 1.2 * y - 0.01) for x, y in star]).polygon(GOLD, star).done()
+    return (
+        _Sketch(size, INK)
+        .polygon(INK, [(1.2 * x, 1.2 * y - 0.01) for x, y in star])
+        .polygon(GOLD, star)
+        .done()
+    )
 
 
 def pit(size: int) -> pygame.Surface:
@@ -108,6 +110,8 @@ def grout(size: int) -> pygame.Surface:
     sketch = _Sketch(size, PAPER)
     sketch.surface.fill(PAPER)
     gap = max(1, size // 40) * _OVERSAMPLING
-    hole = sketch.surface.get_rect().inflate(-gap * 2, -gap * 2) if size > 24 else (0, 0, *[4 * size - gap] * 2)
+    hole = (
+        sketch.surface.get_rect().inflate(-gap * 2, -gap * 2) if size > 24 else (0, 0, *[4 * size - gap] * 2)
+    )
     pygame.draw.rect(sketch.surface, (*PAPER, 0), hole, border_radius=size * _OVERSAMPLING // 9)
     return sketch.done()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import gymnasium as gym
@@ -16,7 +17,7 @@ from gymloom.envs.window import as_surface, pygame
 
 MAX_PIXELS = 8192
 # The least cell, in pixels, that has room for each detail.
-ROOM_FOR_NUMBER, ROOM_FOR_ARROW, ROOM_FOR_GROUT = 40, 12, 9
+ROOM_FOR_CORNERS, ROOM_FOR_NUMBER, ROOM_FOR_ARROW, ROOM_FOR_GROUT = 72, 40, 12, 9
 LEAST_MARKER = 24
 LEGEND_HEIGHT = 32
 
@@ -56,16 +57,17 @@ class BoardView:
         frame = self.plain.copy() if values is None else self._tiles(self._heat(values))
         surface = as_surface(frame)
         self._draw_trail(surface, trail)
-        numbered = values is not None and self.cell >= ROOM_FOR_NUMBER
+        numbered, roomy = values is not None and self.cell >= ROOM_FOR_NUMBER, self.cell >= ROOM_FOR_CORNERS
         if policy is not None:
-            self._draw_policy(surface, policy, lift=0.1 * self.cell if numbered else 0)
+            self._draw_policy(surface, policy, lift=0.1 * self.cell if numbered and not roomy else 0)
         if state is not None:
             self._stamp(surface, self.agent, [state])
         if values is not None and numbered:
+            # In a corner where there is room, out of the trail's way.
+            lift, shift = (-0.35, 0.25) if roomy else (-0.28 * (policy is not None), 0)
             for s in self._valued(values):
-                if s != state:
-                    label = sprites.text(_short(values[s]), int(min(0.3 * self.cell, 14 + 0.12 * self.cell)))
-                    self._stamp(surface, label, [s], lift=0 if policy is None else -0.28 * self.cell)
+                label = sprites.text(_short(values[s]), int(self.cell * (0.23 if roomy else 0.32)))
+                self._stamp(surface, label, [s], lift * self.cell, shift * self.cell)
         return frame
 
     def legend(self, values: np.ndarray, width: int) -> np.ndarray:
@@ -123,7 +125,11 @@ class BoardView:
     def _draw_policy(self, surface: pygame.Surface, policy: np.ndarray, lift: float) -> None:
         states = np.flatnonzero(self.open[: len(policy)] & (policy >= 0))
         size = int(0.44 * self.cell if self.cell >= ROOM_FOR_NUMBER else 0.7 * self.cell)
-        if self.cell < ROOM_FOR_ARROW:  # show the flow with an arrow every few cells
+        if self.cell < ROOM_FOR_ARROW:
+            self._draw_route(surface, policy)
+            if self.open.mean() < 0.7:
+                return
+            # In open country, an arrow every few cells shows the flow.
             stride, size = math.ceil(2 * ROOM_FOR_ARROW / self.cell), ROOM_FOR_ARROW + 2
             rows, columns = np.divmod(states, self.board.cells.shape[1])
             states = states[(rows % stride == stride // 2) & (columns % stride == stride // 2)]
@@ -132,9 +138,24 @@ class BoardView:
             sprite = sprites.arrow(size, headings[action]) if headings else sprites.text(f"a{action}", size)
             self._stamp(surface, sprite, states[policy[states] == action], lift)
 
+    def _draw_route(self, surface: pygame.Surface, policy: np.ndarray) -> None:
+        """The way that the arrows point from the first start, until they stop or come full circle."""
+        if not self.board.headings or self.board.wind:
+            return
+        (height, width), state, route = self.board.cells.shape, int((self.letters == START).argmax()), {}
+        while state not in route and self.letters[state] != WALL:
+            route[state] = self._centre(state)
+            if not self.open[state] or policy[state] < 0:
+                break
+            down, right = [(-1, 0), (0, 1), (1, 0), (0, -1)][self.board.headings[policy[state]]]
+            row, column = divmod(state, width)
+            state = min(max(row + down, 0), height - 1) * width + min(max(column + right, 0), width - 1)
+        if len(route) > 1:
+            pygame.draw.lines(surface, sprites.ROUTE, False, list(route.values()), 3)
+
     def _draw_trail(self, surface: pygame.Surface, trail: Sequence[int]) -> None:
         points, width = [self._centre(state) for state in trail], max(3, int(self.cell) // 14)
-        for age, (here, there) in enumerate(zip(points, points[1:], strict=False), 2 - len(points)):
+        for age, (here, there) in enumerate(pairwise(points), 2 - len(points)):
             if self.board.headings and math.dist(here, there) > 3.5 * self.cell:
                 continue  # a fall from a cliff is no walk
             colour = sprites.TRAIL[min(-age, len(sprites.TRAIL) - 1)]
@@ -156,7 +177,9 @@ class BoardView:
         width, height = sprite.get_size()
         for x, y in map(self._centre, states):
             left, top = round(x + shift - width / 2), round(y - lift - height / 2)
-            surface.blit(sprite, (max(0, min(left, self.width - width)), max(0, min(top, self.height - height))))
+            surface.blit(
+                sprite, (max(0, min(left, self.width - width)), max(0, min(top, self.height - height)))
+            )
 
 
 def _short(value: float) -> str:

@@ -26,6 +26,12 @@ class Learner:
     def sample(self, states: np.ndarray, rows: np.ndarray, n_calls: int) -> np.ndarray: ...
     def step_size(self, state: int, action: int) -> float: ...
     def update(
-        self, state: int, action: int, reward: float, next_state: int, terminated: bool, next_action: int | None
+        self,
+        state: int,
+        action: int,
+        reward: float,
+        next_state: int,
+        terminated: bool,
+        next_action: int | None,
     ) -> None: ...
     def restore_model(self, outcomes: np.ndarray, priorities: np.ndarray) -> None: ...

@@ -44,7 +44,8 @@ cdef inline void draw_pair(Run* run, Py_ssize_t pair) noexcept nogil:
         outcome = &run.seen[outcome.next_of_pair]
     # Half of the imagined outcomes end the episode, and half lead to any known state.
     cdef Py_ssize_t drawn = next_below(rng, 2 * run.progress.n_known)
-    run.imagined[pair] = Imagined(reward / total, (drawn & 1) * run.settings.gamma * prior / total, run.known[drawn >> 1])
+    cdef double chance = (drawn & 1) * run.settings.gamma * prior / total
+    run.imagined[pair] = Imagined(reward / total, chance, run.known[drawn >> 1], run.pairs[pair].count)
 
 
 cdef inline double sweep_sample(Run* run, Form form) noexcept nogil:
@@ -71,9 +72,11 @@ cdef inline double sweep_sample(Run* run, Form form) noexcept nogil:
 cdef inline void posterior_sampling(Run* run, Form form, const Step* step) noexcept nogil:
     remember(run, step)
     run.progress.sample_age += 1
-    # A drawn policy may never end its episode, so it is also dropped after the discount's horizon.
+    # A drawn policy may go round in circles. So it is also dropped after the discount's horizon, and once
+    # the evidence on one pair has doubled since the draw (Ouyang, Gagrani, Nayyar and Jain, 2017).
     cdef double horizon = 1 / (1 - run.settings.gamma)
-    if not step.last and run.progress.sample_age < horizon:
+    cdef bint outdated = run.pairs[step.pair].count > 2 * run.imagined[step.pair].count + 1
+    if not (step.last or outdated or run.progress.sample_age >= horizon):
         return
     run.progress.sample_age = 0
     cdef Py_ssize_t i, action
@@ -82,5 +85,5 @@ cdef inline void posterior_sampling(Run* run, Form form, const Step* step) noexc
             draw_pair(run, run.known[i] * form.width + action)
     cdef int64_t _sweep
     for _sweep in range(<int64_t>min(4 * horizon, 10000)):
-        if sweep_sample(run, form) < 1e-4 * run.settings.reward_scale:
+        if sweep_sample(run, form) < 1e-3 * run.settings.reward_scale:
             break

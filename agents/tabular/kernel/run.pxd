@@ -127,6 +127,7 @@ cdef struct Imagined:
     double reward
     double chance
     int64_t next_state
+    double count  # the pair's, at the draw
 
 cdef struct Run:
     double* q

@@ -19,9 +19,15 @@ SEEN = np.dtype(
     + [(name, "f8") for name in ("count", "reward", "reward_variance", "sampled_chance")]
 )
 PAIR_MODEL = np.dtype(
-    [("first_seen", "i4"), ("place_in_queue", "i4"), ("count", "f8"), ("last_tried", "i8"), ("priority", "f8")]
+    [
+        ("first_seen", "i4"),
+        ("place_in_queue", "i4"),
+        ("count", "f8"),
+        ("last_tried", "i8"),
+        ("priority", "f8"),
+    ]
 )
-IMAGINED = np.dtype([("reward", "f8"), ("chance", "f8"), ("next_state", "i8")])
+IMAGINED = np.dtype([("reward", "f8"), ("chance", "f8"), ("next_state", "i8"), ("count", "f8")])
 
 
 class Rule(IntEnum):

@@ -1,0 +1,119 @@
+#!/usr/bin/env python3
+"""Set up `.venv` if need be, and then run one of the project's jobs. Needs only the standard library.
+
+python3 scripts/dev.py benchmark [ARGS]   the main job: `gymloom compare`
+python3 scripts/dev.py test [ARGS]        lint, types and tests; ARGS go to pytest
+python3 scripts/dev.py speed [NAME...]    the speed benchmarks, beside their peers
+"""
+
+from __future__ import annotations  # so that an old Python gets as far as the version check
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PACKAGES = ["core", "data", "learners", "envs", "agents"]
+KERNEL_SOURCES = ["*.pyx", "*.pxd", "*.pxi"]
+BUILD_TOOLS = ["setuptools", "Cython", "numpy", "scipy"]
+CPU_TORCH = "torch==2.13.0+cpu"  # on Linux, a plain `torch` brings gigabytes of CUDA
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+
+
+def run(*command: object, folder: Path = ROOT) -> None:
+    if status := subprocess.call([str(part) for part in command], cwd=folder):
+        sys.exit(status)
+
+
+def pip_install(*arguments: str) -> list[str]:
+    return [str(PYTHON), "-m", "pip", "install", "--quiet", "-c", str(ROOT / "constraints.txt"), *arguments]
+
+
+def sources(*patterns: str) -> list[Path]:
+    return sorted(
+        path for package in PACKAGES for pattern in patterns for path in (ROOT / package).rglob(pattern)
+    )
+
+
+def stamp(name: str, files: list[Path]) -> tuple[Path, str]:
+    """Where a finished step leaves its mark, and what the mark reads while its inputs stay the same."""
+    switches = [os.environ.get(switch) for switch in ("GYMLOOM_CHECKED", "GYMLOOM_PORTABLE")]
+    digest = hashlib.sha256(repr([str(ROOT), switches, *(path.read_bytes() for path in files)]).encode())
+    return VENV / f"{name}.stamp", digest.hexdigest()
+
+
+def is_done(mark: Path, digest: str) -> bool:
+    return mark.exists() and mark.read_text() == digest
+
+
+def check_machine() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"gymloom needs Python 3.11 or newer, and this is {sys.version.split()[0]}")
+    if os.name == "nt":
+        return
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")[0]
+    if shutil.which(compiler) is None:
+        sys.exit(
+            f"gymloom needs a C compiler, and {compiler} isn't installed (on Debian: apt install build-essential)"
+        )
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        sys.exit("gymloom needs Python's C headers (on Debian: apt install python3-dev)")
+
+
+def set_up(extras: str) -> None:
+    check_machine()
+    if not PYTHON.exists():
+        run(sys.executable, "-m", "venv", VENV)
+    installed = stamp(f"installed-{extras}", [ROOT / "pyproject.toml", ROOT / "constraints.txt"])
+    built = stamp("built", [ROOT / "setup.py", *sources(*KERNEL_SOURCES)])
+    if not is_done(*installed):
+        print("Installing into .venv and compiling; the first time takes a few minutes.", flush=True)
+        if sys.platform == "linux" and subprocess.call(pip_install(CPU_TORCH), stderr=subprocess.DEVNULL):
+            run(*pip_install(CPU_TORCH, "--extra-index-url", CPU_INDEX))
+        run(*pip_install(*BUILD_TOOLS))
+        run(*pip_install("--no-build-isolation", "--editable", f".[{extras}]"))
+    elif not is_done(*built) or not sources("*.so", "*.pyd"):
+        print("Compiling the kernels.", flush=True)
+        run(PYTHON, "setup.py", "--quiet", "build_ext", "--inplace", "--force")
+    for mark, digest in (installed, built):
+        mark.write_text(digest)
+
+
+def check_types() -> None:
+    """mypy can't follow the editable install's mapping of folders, so it gets a copy laid out as installed."""
+    tree = ROOT / "build" / "types"
+    shutil.rmtree(tree / "gymloom", ignore_errors=True)
+    for folder, place in [("suite", "gymloom"), *((package, f"gymloom/{package}") for package in PACKAGES)]:
+        shutil.copytree(
+            ROOT / folder, tree / place, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
+        )
+    run(PYTHON, "-m", "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "gymloom", folder=tree)
+
+
+def main() -> None:
+    job, *arguments = sys.argv[1:] or [""]
+    if job not in ("benchmark", "test", "speed"):
+        sys.exit(__doc__)
+    set_up("deep,cluster,tune,dev" + ",bench" * (job == "speed"))
+    if job == "benchmark":
+        run(PYTHON, "-m", "gymloom", "compare", *arguments, folder=Path.cwd())
+    elif job == "speed":
+        run(PYTHON, "scripts/speed", *arguments)
+    else:
+        os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"  # cython-lint looks there
+        run(PYTHON, "-m", "ruff", "check", ".")
+        run(PYTHON, "-m", "ruff", "format", "--check", "--quiet", ".")
+        run(PYTHON.with_name("cython-lint"), *sources(*KERNEL_SOURCES))
+        check_types()
+        run(PYTHON, "-m", "pytest", "-q", "--numprocesses", "auto", "--dist", "worksteal", *arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from gymloom.cli import main
+
+main()

@@ -1,0 +1,12 @@
+from .comparing import compare as compare
+from .comparison import Comparison as Comparison
+from .comparison import load_comparison as load_comparison
+from .experiment import read_experiment as read_experiment
+from .statistics import interval as interval
+from .statistics import iqm as iqm
+from .statistics import mean as mean
+from .statistics import median as median
+from .statistics import optimality_gap as optimality_gap
+from .statistics import performance_profile as performance_profile
+from .statistics import probability_of_improvement as probability_of_improvement
+from .tuning import tune as tune

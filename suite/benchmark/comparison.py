@@ -1,0 +1,162 @@
+"""The result of a comparison, as tables."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gymloom.benchmark import statistics, verdict
+from gymloom.benchmark.runs import Run
+from gymloom.benchmark.store import FILE_NAME, Store, open_store
+from gymloom.core.files import StrPath
+
+AGGREGATES = {
+    "IQM": statistics.iqm,
+    "mean": statistics.mean,
+    "median": statistics.median,
+    "optimality gap": statistics.optimality_gap,
+}
+NOT_RUN = Run(error="not run: the comparison was stopped first")
+
+
+class Comparison:
+    """`scores` has a row a run, and `curves` a row a checkpoint. `reused` counts the runs found in the store."""
+
+    def __init__(self, store: Store, number: int | None = None, reused: int = 0) -> None:
+        self.manifest, self.reused = store.manifest(number), reused
+        self.envs: dict[str, dict[str, Any]] = {env["label"]: env for env in self.manifest["envs"]}
+        self.agents: list[str] = list(dict.fromkeys(agent for _, agent, _ in self.manifest["pairings"]))
+        self.runs: dict[tuple[str, str], dict[int, Run]] = {}
+        for env, agent, key in self.manifest["pairings"]:
+            stored = store.runs(key, self.manifest.get("last_run"))
+            self.runs[env, agent] = {seed: stored.get(seed, NOT_RUN) for seed in self.manifest["seeds"]}
+
+    def finished(self, env: str, agent: str) -> list[Run]:
+        return [run for run in self.runs.get((env, agent), {}).values() if run.error is None]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A failed run has no score, and says why in `error`."""
+        rows = []
+        for (env, agent), runs in self.runs.items():
+            for seed, run in runs.items():
+                steps, seconds, score = run.curve[-1] if run.curve else (0, np.nan, np.nan)
+                rows.append((env, agent, seed, steps, score, seconds, run.details.get("method"), run.error))
+        return pd.DataFrame(
+            rows, columns=["env", "agent", "seed", "steps", "score", "seconds", "method", "error"]
+        )
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """`gap` is the optimal policy's score less the agent's, where that is known."""
+        rows = [
+            (env, agent, seed, *point)
+            for (env, agent), runs in self.runs.items()
+            for seed, run in runs.items()
+            for point in run.curve
+        ]
+        curves = pd.DataFrame(rows, columns=["env", "agent", "seed", "steps", "seconds", "score"])
+        optimal = curves["env"].map({label: env["optimal"] for label, env in self.envs.items()})
+        return curves.assign(gap=optimal.astype(float) - curves["score"])
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each environment and agent: the mean score, its 95% t interval, and the cost."""
+        rows = []
+        for env, agent in self.runs:
+            runs = self.finished(env, agent)
+            ends = np.array([run.curve[-1] for run in runs] or [[np.nan] * 3], np.float64)
+            (steps, seconds, score), reach = ends.mean(axis=0), statistics.mean_reach(ends)[2]
+            method = runs[0].details["method"] if runs else "failed"
+            optimal = self.envs[env]["optimal"]
+            rows.append(
+                (env, agent, score, score - reach, score + reach, optimal, len(runs), steps, seconds, method)
+            )
+        columns = ["env", "agent", "score", "low", "high", "optimal", "seeds", "steps", "seconds", "method"]
+        return pd.DataFrame(rows, columns=columns).astype({"optimal": float})
+
+    def normalised(self) -> dict[str, np.ndarray]:
+        """A `(runs, tasks)` array for each agent, from 0 for the random policy to 1 for the optimal one.
+
+        Where those aren't known, the lowest and highest score of any run stand in. Only the seeds that an
+        agent finished on every environment count.
+        """
+        return {agent: table.to_numpy() for agent, table in self._normalised.items()}
+
+    def aggregates(self) -> pd.DataFrame:
+        """Each agent's IQM, mean, median and optimality gap of the normalised scores, with 95% intervals."""
+        rows = [
+            (agent, name, statistic(scores), *statistics.interval(scores, statistic))
+            for agent, scores in self.normalised().items()
+            for name, statistic in AGGREGATES.items()
+        ]
+        return pd.DataFrame(rows, columns=["agent", "statistic", "value", "low", "high"])
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """A paired test for every two agents, on each environment and over all, with Holm's correction."""
+        return verdict.paired_tests(self._by_seed)
+
+    def verdicts(self) -> dict[str, str]:
+        """Who is ahead, in words: over all environments first, if there are several, and then on each."""
+        tests = self.tests
+        return {
+            env: verdict.in_words(table, tests[tests["env"] == env]) for env, table in self._by_seed.items()
+        }
+
+    def notes(self) -> list[str]:
+        failed = self.scores["error"].count()
+        failures = (
+            [f"{failed} of {len(self.scores)} runs have no result, and are left out."] if failed else []
+        )
+        return [*failures, *verdict.cautions(self._by_seed), *self.manifest["notes"]]
+
+    def save(self, folder: StrPath, *, export: bool = False) -> Path:
+        """Write `report.html` and `scores.csv`; with `export`, PDF figures and LaTeX and Markdown tables too."""
+        from gymloom.benchmark.report.writing import write_report
+
+        return write_report(self, Path(folder), export)
+
+    @cached_property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        scored = self.scores.dropna(subset="score")
+        return {
+            env: rows.pivot(index="seed", columns="agent", values="score")[rows["agent"].unique()]
+            for env, rows in scored.groupby("env", sort=False)
+        }
+
+    @cached_property
+    def _normalised(self) -> dict[str, pd.DataFrame]:
+        scaled = {}
+        for env, table in self._tables.items():
+            low, high = self.envs[env]["random"], self.envs[env]["optimal"]
+            if low is None or high is None or high - low < 1e-9:
+                low, high = table.min(axis=None), table.max(axis=None)
+            scaled[env] = (table - low) / (high - low) if high > low else table * 0 + 1
+        everywhere = [
+            agent for agent in self.agents if scaled and all(agent in table for table in scaled.values())
+        ]
+        tables = {
+            agent: pd.DataFrame({env: table[agent] for env, table in scaled.items()}).dropna()
+            for agent in everywhere
+        }
+        return {agent: table for agent, table in tables.items() if len(table)}
+
+    @cached_property
+    def _by_seed(self) -> dict[str, pd.DataFrame]:
+        if len(self._tables) < 2 or not self._normalised:
+            return self._tables
+        overall = pd.DataFrame({agent: table.mean(axis=1) for agent, table in self._normalised.items()})
+        return {verdict.OVERALL: overall, **self._tables}
+
+    def __repr__(self) -> str:
+        return self.summary().to_string(index=False)
+
+
+def load_comparison(folder: StrPath, number: int | None = None) -> Comparison:
+    """The latest comparison in a folder's store, or the one with this number, counted from 1."""
+    if not Path(folder, FILE_NAME).is_file():
+        raise FileNotFoundError(f"{folder} holds no comparison: it has no {FILE_NAME}")
+    with open_store(Path(folder)) as store:
+        return Comparison(store, number)

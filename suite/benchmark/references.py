@@ -1,0 +1,44 @@
+"""What a report says about an environment apart from the agents: its floor, its optimum and its map."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from gymloom.agents.planning.solve import solve
+from gymloom.benchmark.recipes import EnvRecipe
+from gymloom.benchmark.runs import Protocol
+from gymloom.benchmark.scoring import MOST_STATES_PICTURED, Scorer
+from gymloom.envs.grid.board import board_of, has_board
+
+# The reference policy is the best at any of these discounts. One alone can prefer a near pit to a far goal.
+DISCOUNTS = [0.99, 0.9999]
+MOST_WORK = 2e10  # outcomes × horizon, beyond which the random policy's exact score takes minutes
+
+
+def optimal_policy(scorer: Scorer) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return max((solve(scorer.env, gamma, tolerance=1e-4).policy for gamma in DISCOUNTS), key=scorer.exact)
+
+
+def describe(recipe: EnvRecipe, protocol: Protocol) -> dict[str, Any]:
+    env = recipe.make()
+    scorer = Scorer(env, protocol.horizon, protocol.episodes)
+    description: dict[str, Any] = {
+        "label": recipe.label,
+        "horizon": scorer.horizon,
+        "score_name": getattr(env.unwrapped, "score_name", "return"),
+        "optimal": None,
+        "random": None,
+    }
+    if (mdp := scorer.mdp) is not None:
+        best = optimal_policy(scorer)
+        description["optimal"] = scorer.exact(best)
+        if len(mdp.rewards) * (scorer.horizon or 0) <= MOST_WORK:
+            description["random"] = scorer.exact(np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions))
+        if has_board(env) and mdp.n_states <= MOST_STATES_PICTURED:
+            board = board_of(env)
+            description["board"] = [board.cells.tolist(), board.headings, board.wind]
+            description["policy"] = best.tolist()
+    env.close()
+    return description

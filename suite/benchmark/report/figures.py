@@ -1,0 +1,246 @@
+"""The report's figures. An agent has the same colour, dashes and marker in all of them."""
+
+import io
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLocator
+
+from gymloom.benchmark.comparison import Comparison
+from gymloom.benchmark.scoring import average
+from gymloom.benchmark.statistics import mean_reach, performance_profile
+
+# Okabe and Ito's colours, which colour-blind readers tell apart; markers and dashes do the rest.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444"]
+MARKERS = "osD^vP*X<>hp8"
+DASHES = ["-", "--", ":", "-."]
+WIDTH = 4.6
+
+STYLE: Any = {
+    "font.size": 9.5,
+    "text.parse_math": False,  # a label is text, dollar signs and all
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#777777",
+    "axes.grid": True,
+    "grid.color": "#ececec",
+    "axes.axisbelow": True,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gymloom",
+    "pdf.fonttype": 42,
+}
+
+
+def encode(figure: Figure, form: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=form, metadata={"Date" if form == "svg" else "CreationDate": None})
+    return buffer.getvalue()
+
+
+def styled() -> Any:
+    return mpl.rc_context(STYLE)
+
+
+def _short(label: str, width: int = 26) -> str:
+    return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"
+
+
+def _look(result: Comparison, agent: str) -> dict[str, Any]:
+    i = result.agents.index(agent)
+    return {
+        "color": COLOURS[i % len(COLOURS)],
+        "marker": MARKERS[i % len(MARKERS)],
+        "linestyle": DASHES[i // len(COLOURS) % len(DASHES)],
+        "markersize": 4.5,
+        "linewidth": 1.5,
+    }
+
+
+def _axes(height: float, left: float = 0.72, bottom: float = 0.5) -> Any:
+    """Margins are given in inches: a layout engine would draw each figure twice."""
+    figure = Figure((WIDTH, height))
+    return figure.add_axes(
+        (left / WIDTH, bottom / height, 1 - (left + 0.3) / WIDTH, 1 - (bottom + 0.12) / height)
+    )
+
+
+def _lines_axes(labels: list[str]) -> tuple[Any, int]:
+    longest = max((len(_short(label)) for label in labels), default=0)
+    columns = 2 if longest > 14 else 3
+    legend = 0.19 * -(-(len(labels) + 1) // columns) + 0.1
+    return _axes(2.75 + legend, bottom=0.5 + legend), columns
+
+
+def _finish(axes: Any, lines: dict[str, Any], columns: int, x_label: str, y_label: str) -> Figure:
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    labels = [_short(label) for label in lines]
+    axes.figure.legend(
+        lines.values(),
+        labels,
+        loc="lower center",
+        ncols=columns,
+        fontsize=8.5,
+        columnspacing=1.2,
+        labelspacing=0.4,
+    )
+    return axes.figure
+
+
+def _band(axes: Any, x: Iterable[float], samples: np.ndarray, look: dict[str, Any]) -> Any:
+    """The mean, and its interval as far as any run reached."""
+    centre, reach = samples.mean(axis=0), mean_reach(samples)
+    low, high = (np.clip(edge, samples.min(), samples.max()) for edge in (centre - reach, centre + reach))
+    axes.fill_between(x, low, high, color=look["color"], alpha=0.14, linewidth=0)
+    return axes.plot(x, centre, markevery=(len(centre) - 1) // 5 or 1, **look)[0]
+
+
+def learning_curves(result: Comparison, env: str, against: str) -> Figure | None:
+    """Scores against "steps" or "seconds". An agent that doesn't learn is a level line."""
+    curves = {agent: [run.curve for run in result.finished(env, agent)] for agent in result.agents}
+    curves = {agent: runs for agent, runs in curves.items() if runs}
+    if all(len(runs[0]) == 1 for runs in curves.values()):
+        return None
+    (axes, columns), lines = _lines_axes(list(curves)), {}
+    for agent, runs in curves.items():
+        shortest, look = min(map(len, runs)), _look(result, agent)
+        points = np.array([[*run[: shortest - 1], run[-1]] for run in runs])
+        x = points[..., 0 if against == "steps" else 1].mean(axis=0)
+        if shortest == 1:
+            lines[agent] = axes.axhline(points[..., 2].mean(), **{**look, "linewidth": 1.1})
+        else:
+            shown = slice(None) if against == "steps" else x > 0
+            lines[agent] = _band(axes, x[shown], points[:, shown, 2], look)
+    if (optimal := result.envs[env]["optimal"]) is not None:
+        lines["optimal policy"] = axes.axhline(
+            optimal, color="black", linewidth=1, linestyle=(0, (5, 3)), zorder=1
+        )
+    if against == "steps":
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    else:
+        _logarithmic_seconds(axes)
+    return _finish(
+        axes,
+        lines,
+        columns,
+        f"training {'steps' if against == 'steps' else 'time'}",
+        result.envs[env]["score_name"],
+    )
+
+
+def _logarithmic_seconds(axes: Any) -> None:
+    axes.set_xscale("log")
+    low, high = np.log10(axes.get_xlim())
+    axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
+    axes.xaxis.set_major_formatter(FuncFormatter(EngFormatter("s")))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def episode_curves(result: Comparison, env: str) -> Figure | None:
+    """The curve that the environment reports from inside an episode, such as accuracy against labels."""
+    curves = {
+        a: [r.details["curve"] for r in result.finished(env, a) if "curve" in r.details]
+        for a in result.agents
+    }
+    curves = {agent: runs for agent, runs in curves.items() if runs}
+    if not curves:
+        return None
+    (axes, columns), lines = _lines_axes(list(curves)), {}
+    for agent, runs in curves.items():
+        first = runs[0]
+        samples = np.array([run["y"] for run in runs if len(run["y"]) == len(first["y"])])
+        lines[agent] = _band(axes, first["x"], samples, _look(result, agent))
+    return _finish(axes, lines, columns, first["x_label"], first["y_label"])
+
+
+def accuracy_matrix(result: Comparison, env: str, agent: str) -> Figure | None:
+    matrices = [
+        run.details["accuracy_matrix"]
+        for run in result.finished(env, agent)
+        if "accuracy_matrix" in run.details
+    ]
+    if not matrices:
+        return None
+    everyone = [
+        average([r.details["accuracy_matrix"] for r in runs])
+        for a in result.agents
+        if (runs := result.finished(env, a))
+    ]
+    cells = np.concatenate([np.ravel(matrix) for matrix in everyone])
+    matrix, axes = np.array(average(matrices)), Figure((2.6, 2.5)).add_axes((0.19, 0.18, 0.77, 0.78))
+    low, high = np.nanmin(cells), np.nanmax(cells)
+    axes.pcolormesh(
+        *(np.arange(n + 1) + 0.5 for n in matrix.shape[::-1]), matrix, cmap="cividis", vmin=low, vmax=high
+    )
+    for (row, column), value in np.ndenumerate(matrix if matrix.shape[1] <= 6 else np.empty((0, 0))):
+        colour = "white" if value < (low + high) / 2 else "black"
+        text = "" if np.isnan(value) else f"{value:.{2 if max(-low, high) < 10 else 0}f}"
+        axes.text(column + 1, row + 1, text, ha="center", va="center", color=colour, fontsize=8.5)
+    axes.set(xlabel="scored on task", ylabel="after task", ylim=axes.get_ylim()[::-1])
+    axes.grid(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, integer=True))
+    return axes.figure
+
+
+def _rows_axes(result: Comparison, agents: list[str], x_label: str) -> Any:
+    labels = [textwrap.fill(_short(agent, 48), 24) for agent in agents]
+    widest, tallest = (
+        max(len(line) for label in labels for line in label.splitlines()),
+        max(len(label.splitlines()) for label in labels),
+    )
+    axes = _axes(0.7 + (0.12 + 0.13 * tallest) * len(agents), left=0.3 + 0.075 * widest)
+    axes.set_yticks(range(len(agents)), labels)
+    axes.set(ylim=(len(agents) - 0.5, -0.5), xlabel=x_label)
+    return axes
+
+
+def intervals(result: Comparison, rows: pd.DataFrame, x_label: str) -> Figure:
+    """`rows` has an agent, a value, and its low and high."""
+    axes = _rows_axes(result, rows["agent"].tolist(), x_label)
+    for y, (agent, value, low, high) in enumerate(
+        rows[["agent", "value", "low", "high"]].itertuples(index=False)
+    ):
+        look = _look(result, agent)
+        if np.isfinite(high - low):
+            axes.plot([low, high], [y, y], color=look["color"], linewidth=6, alpha=0.4, solid_capstyle="butt")
+        axes.plot(value, y, **{**look, "markersize": 6})
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    return axes.figure
+
+
+def profiles(result: Comparison) -> Figure:
+    scores = result.normalised()
+    everything = np.concatenate([table.ravel() for table in scores.values()])
+    thresholds = np.linspace(max(-0.5, min(0, everything.min())) - 0.02, max(1, everything.max()) + 0.02, 101)
+    (axes, columns), lines = _lines_axes(list(scores)), {}
+    for agent, table in scores.items():
+        look = {**_look(result, agent), "markevery": (2 * result.agents.index(agent) % 20, 20)}
+        lines[agent] = axes.plot(
+            thresholds, performance_profile(table, thresholds), drawstyle="steps-post", **look
+        )[0]
+    return _finish(axes, lines, columns, "normalised score τ", "share of runs above τ")
+
+
+def cost(result: Comparison) -> Figure | None:
+    learners = [
+        (env, agent)
+        for env, agent in result.runs
+        if any(len(r.curve) > 1 for r in result.finished(env, agent))
+    ]
+    seconds = result.scores.set_index(["env", "agent"]).loc[lambda rows: rows.index.isin(learners), "seconds"]
+    means = seconds.groupby("agent").mean().sort_values()
+    if means.empty:
+        return None
+    axes = _rows_axes(result, means.index.tolist(), "training time of a run")
+    for y, (agent, value) in enumerate(means.items()):
+        axes.plot(value, y, **{**_look(result, str(agent)), "markersize": 6})
+    _logarithmic_seconds(axes)
+    return axes.figure

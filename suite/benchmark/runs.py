@@ -1,0 +1,117 @@
+"""Training one agent on one environment, and taking its curve from inside the run."""
+
+import time
+import traceback
+from dataclasses import dataclass, field
+from typing import Any
+
+from gymloom.agents.tabular.agent import TabularAgent
+from gymloom.agents.tabular.training import learn_all
+from gymloom.benchmark.recipes import AgentRecipe, EnvRecipe
+from gymloom.benchmark.scoring import Scorer
+from gymloom.envs.finite.trust import StepCounter
+
+SECONDS_A_STEP = 1e-8  # a first guess, until a stretch has been timed
+WORTH_THREADS = 0.01  # seconds of work
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What all the runs of a comparison share."""
+
+    steps: int
+    horizon: int | None
+    episodes: int
+    points: int
+
+    @property
+    def spacing(self) -> int:
+        return max(1, -(-self.steps // self.points))
+
+
+@dataclass(frozen=True)
+class Pairing:
+    env: EnvRecipe
+    agent: AgentRecipe
+    protocol: Protocol
+
+    def make_env(self) -> Any:
+        return self.env.make(self.agent.family == "tabular")
+
+    def make_scorer(self) -> Scorer:
+        return Scorer(self.make_env(), self.protocol.horizon, self.protocol.episodes)
+
+
+@dataclass
+class Run:
+    """`curve` has rows of (steps, seconds, score); its last is the result. A run that failed has an `error`."""
+
+    curve: list[tuple[int, float, float]] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+
+def _mark(run: Run, scorer: Scorer, agent: Any, seed: int, steps: int, seconds: float, final: bool) -> None:
+    score, run.details = scorer.score(agent, seed, final=final)
+    run.curve.append((steps, seconds, score))
+
+
+def run_batch(pairing: Pairing, seeds: list[int], n_jobs: int = 1) -> list[Run]:
+    """Compiled agents, together through `learn_all`. Each gets its share of the time."""
+    env, scorer, steps = pairing.make_env(), pairing.make_scorer(), pairing.protocol.steps
+    agents, runs = [pairing.agent.make(env, seed) for seed in seeds], [Run() for _ in seeds]
+    done, seconds, work = 0, 0.0, len(agents) * pairing.protocol.spacing * SECONDS_A_STEP
+    while True:
+        for run, agent, seed in zip(runs, agents, seeds, strict=True):
+            _mark(run, scorer, agent, seed, done, seconds, done == steps)
+        if done == steps:
+            return runs
+        threads = min(n_jobs, len(agents)) if work > WORTH_THREADS else 1
+        stretch, began = min(pairing.protocol.spacing, steps - done), time.perf_counter()
+        learn_all(agents, stretch, n_jobs=threads)
+        work = (time.perf_counter() - began) * threads
+        done, seconds = done + stretch, seconds + work / len(agents)
+
+
+def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
+    """Any agent. `learn` is called once, with the whole budget, and the clock stops while it is scored."""
+    steps, spacing, run = pairing.protocol.steps, pairing.protocol.spacing, Run()
+    env = StepCounter(pairing.make_env())
+    env.reset(seed=seed)
+    env.action_space.seed(seed)
+    agent = pairing.agent.make(env, seed)
+    if pairing.agent.family in ("tabular", "deep"):  # someone else's may not predict before it has learned
+        _mark(run, scorer, agent, seed, 0, 0.0, False)
+
+    def on_step(count: int) -> None:
+        nonlocal began
+        if count % spacing == 0 and count < steps:
+            seconds = time.perf_counter() - began
+            _mark(run, scorer, agent, seed, count, seconds, False)
+            began = time.perf_counter() - seconds
+
+    env.steps, env.on_step, began = 0, on_step, time.perf_counter()
+    agent.learn(steps)
+    seconds = time.perf_counter() - began
+    _mark(run, scorer, agent, seed, env.steps or int(getattr(agent, "num_timesteps", 0)), seconds, True)
+    env.close()
+    return run
+
+
+def is_batchable(agent: Any) -> bool:
+    return isinstance(agent, TabularAgent) and agent.compiled and type(agent).learn is TabularAgent.learn
+
+
+def run_safely(pairing: Pairing, seeds: list[int], batched: bool, n_jobs: int = 1) -> list[Run]:
+    """What a worker does. An exception fails these runs and no others."""
+    try:
+        if batched:
+            return run_batch(pairing, seeds, n_jobs)
+        scorer = pairing.make_scorer()
+        return [run_alone(pairing, seed, scorer) for seed in seeds]
+    except (Exception, SystemExit) as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        return [
+            Run(error=f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})")
+            for _ in seeds
+        ]

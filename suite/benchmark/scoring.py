@@ -1,0 +1,83 @@
+"""A policy's score: its undiscounted return within the horizon, exactly where that can be had."""
+
+from collections import defaultdict
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gymloom.agents.planning.solve import exact_return
+from gymloom.agents.policies import greedy_actor, policy_table
+from gymloom.envs.finite.trust import class_path, step_limit, trusted_model
+
+DEFAULT_HORIZON = 1000
+FIRST_EVALUATION_SEED = 1_000_000
+MOST_STATES_PICTURED = 10_000
+
+
+def horizon_of(env: gym.Env[Any, Any], given: int | None) -> int | None:
+    """The time limit, or else 1,000. Our labeling and stream episodes end by themselves, and run whole."""
+    if given is None and _reports_its_score(env):
+        return None
+    return min(filter(None, [given, step_limit(env)]), default=DEFAULT_HORIZON)
+
+
+def _reports_its_score(env: gym.Env[Any, Any]) -> bool:
+    return class_path(env.unwrapped).startswith("gymloom.") and not hasattr(env.unwrapped, "mdp")
+
+
+class Scorer:
+    """Scores agents on an environment of its own. Runs with the same seed meet the same episodes."""
+
+    def __init__(self, env: gym.Env[Any, Any], horizon: int | None, episodes: int) -> None:
+        self.env, self.horizon, self.episodes = env, horizon_of(env, horizon), episodes
+        self.mdp = trusted_model(env)
+        self._known: dict[bytes, float] = {}  # many runs, and most checkpoints, repeat a policy
+
+    def score(self, agent: Any, seed: int, *, final: bool) -> tuple[float, dict[str, Any]]:
+        """The score, and details for the report. A point along the curve plays a fifth of the episodes."""
+        table = None if self.mdp is None else policy_table(agent, self.env)
+        if table is None:
+            return self._play(agent, seed, self.episodes if final else max(1, self.episodes // 5))
+        pictured = final and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED
+        return self.exact(table), {"method": "exact", **({"policy": table.tolist()} if pictured else {})}
+
+    def exact(self, table: np.ndarray) -> float:
+        assert self.mdp is not None
+        key = table.tobytes()
+        if key not in self._known:
+            if len(self._known) * len(key) > 2**26:
+                self._known.clear()
+            self._known[key] = exact_return(self.mdp, table, self.horizon or DEFAULT_HORIZON)
+        return self._known[key]
+
+    def _play(self, agent: Any, seed: int, episodes: int) -> tuple[float, dict[str, Any]]:
+        scores, reports = [], []
+        for episode in range(episodes):
+            observation, info = self.env.reset(seed=FIRST_EVALUATION_SEED + seed * self.episodes + episode)
+            act, total, length, ended = greedy_actor(agent), 0.0, 0, False
+            while not ended and length != self.horizon:
+                observation, reward, terminated, truncated, info = self.env.step(act(observation, info))
+                total, length, ended = total + float(reward), length + 1, terminated or truncated
+            report = info if _reports_its_score(self.env) else {}
+            scores.append(report.get("score", total))
+            reports.append(
+                {key: report[key] for key in ("curve", "accuracy_matrix", "metrics") if key in report}
+            )
+        if not np.isfinite(scores).all():
+            raise ValueError("an episode's return is not finite")
+        return float(np.mean(scores)), {"method": f"mean of {episodes} episodes", **average(reports)}
+
+
+def average(reports: list[Any]) -> Any:
+    """The mean of like-shaped nests of dicts, arrays and numbers, as plain data. Text is taken from the first."""
+    if isinstance(reports[0], dict):
+        columns = defaultdict(list)
+        for report in reports:
+            for key, value in report.items():
+                columns[key].append(value)
+        return {key: average(values) for key, values in columns.items()}
+    if isinstance(reports[0], str) or any(report is None for report in reports):
+        return reports[0] if isinstance(reports[0], str) else None
+    alike = [report for report in reports if np.shape(report) == np.shape(reports[0])]
+    return np.mean(alike, axis=0).tolist()

@@ -1,0 +1,47 @@
+"""The command line. A command imports what it needs when it runs, so that `--help` stays quick."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+from gymnasium.error import Error as GymnasiumError
+
+from gymloom.cli import comparing, label, single, viewing
+from gymloom.core.text import plain
+
+# What a user's mistake raises. Anything else is a fault in a program, and keeps its traceback.
+MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, GymnasiumError)
+
+app = typer.Typer(
+    help="Gymnasium environments, compiled tabular agents, and comparisons between them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("list")(single.list_names)
+for command in (single.train, single.solve, viewing.watch, viewing.play):
+    app.command()(command)
+for command in (comparing.compare, comparing.report, comparing.tune, label.label):  # type: ignore[assignment]
+    app.command()(command)
+
+
+def _show_warning(message: Warning | str, *_: Any) -> None:
+    print(f"gymloom: warning: {plain(str(message))}", file=sys.stderr)
+
+
+def main() -> None:
+    sys.path.append("")  # as with `python -m`, so that `module:id` finds a module in this folder
+    warnings.showwarning = _show_warning  # type: ignore[assignment]
+    try:
+        app(prog_name="gymloom")
+    except MISTAKES as error:
+        cause = (
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else str(error)
+        )
+        print(f"gymloom: {plain(cause)}", file=sys.stderr)
+        sys.exit(2)

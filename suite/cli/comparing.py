@@ -1,0 +1,215 @@
+"""`gymloom compare`, `report` and `tune`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from gymloom.cli.options import Arguments, assignments, whole_number
+from gymloom.cli.printing import print_table
+from gymloom.core.text import one_line
+
+MAIN_JOB = ["gymloom/GridWorld-v0", "FrozenLake-v1"]
+
+Envs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[ENV]...", help="Gymnasium ids or layout files; or one experiment.toml, or a suite's name."
+    ),
+]
+Agents = Annotated[
+    list[str] | None, Option("--agent", metavar="NAME", help="An agent, or file.py:Name. Repeat it.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="[AGENT.]KEY=VALUE", help="A setting for one agent, or for each that has it."),
+]
+Steps = Annotated[int | None, Option(metavar="N", parser=whole_number, help="Steps a run.  [default: 20000]")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the report and the store of runs.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", help="Cores to use; -1 for all.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
+Export = Annotated[bool, Option("--export", help="Also write PDF figures, and LaTeX and Markdown tables.")]
+
+
+def compare(
+    envs: Envs = None,
+    agents: Agents = None,
+    steps: Steps = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Runs of each agent.  [default: 5]")] = None,
+    out: Out = None,
+    settings: Settings = None,
+    arguments: Arguments = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="The first seed.")] = 0,
+    horizon: Annotated[
+        int | None, Option(metavar="N", help="Score the return within this many steps.")
+    ] = None,
+    episodes: Annotated[
+        int | None, Option(metavar="N", help="Episodes behind a score that isn't exact.")
+    ] = None,
+    rerun: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Redo an agent's or environment's runs.")
+    ] = None,
+    n_jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+    export: Export = False,
+) -> None:
+    """Compare agents over seeds, and write a report. Finished runs in DIR are reused."""
+    from gymloom.benchmark import comparing
+    from gymloom.core.checks import count
+
+    given = {"steps": steps, "seeds": seeds, "out": out, "horizon": horizon, "episodes": episodes}
+    job = {"seeds": 5, "out": "runs/compare", **_job(envs, agents, settings, arguments, given)}
+    if not isinstance(job["seeds"], list):
+        job["seeds"] = range(seed, seed + count("seeds", job["seeds"], 1, comparing.MAX_RUNS))
+    result = comparing.compare(
+        **job,
+        n_jobs=n_jobs,
+        rerun=rerun or (),
+        scheduler=scheduler,
+        progress_bar=True,
+        report=False,
+        command=_command(),
+    )
+    print(f"Reused {result.reused} of {len(result.scores)} runs.\n")
+    _show(result, Path(job["out"]), export)
+
+
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `gymloom compare` wrote.")],
+    number: Annotated[
+        int | None, Option(metavar="N", min=1, help="An earlier comparison, counted from 1.")
+    ] = None,
+    export: Export = False,
+) -> None:
+    """Redraw a report from its stored runs."""
+    from gymloom.benchmark.comparison import load_comparison
+
+    _show(load_comparison(folder, number), folder, export)
+
+
+def tune(
+    envs: Envs = None,
+    agents: Agents = None,
+    trials: Annotated[int, Option(metavar="N", help="Settings to try for each agent.")] = 20,
+    steps: Steps = None,
+    search_seeds: Annotated[int, Option(metavar="N", help="Runs of each trial.")] = 3,
+    seeds: Annotated[int, Option(metavar="N", help="Fresh runs of each winner.")] = 10,
+    out: Out = Path("runs/tune"),
+    settings: Settings = None,
+    arguments: Arguments = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Fixes the search.")] = 0,
+    n_jobs: Jobs = -1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Search for good settings. The winners are scored on fresh seeds."""
+    from gymloom.benchmark import tuning
+
+    job = _job(
+        envs, agents or ["q-learning"], settings, arguments, {"steps": steps, "seeds": seeds, "out": out}
+    )
+    job.pop("points", None)
+    tuned = tuning.tune(
+        **job,
+        trials=trials,
+        search_seeds=search_seeds,
+        seed=seed,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+        progress_bar=True,
+        command=_command(),
+    )
+    for label, best in tuned.best.items():
+        options = [f"--set {shlex.quote(f'{key}={value!r}')}" for key, value in best.items()]
+        print(one_line(f"Best for {label}: {' '.join(options) or 'its defaults'}"))
+    print()
+    _show(tuned.comparison, job["out"], False)
+
+
+def _command() -> str:
+    return shlex.join(["gymloom", *sys.argv[1:]])
+
+
+def _job(
+    envs: list[str] | None,
+    agents: list[str] | None,
+    settings: list[str] | None,
+    arguments: list[str] | None,
+    given: dict[str, Any],
+) -> dict[str, Any]:
+    """The arguments for `compare`: an experiment's, if one is named, overridden by the options."""
+    from gymloom.benchmark.experiment import read_experiment, suite_names
+    from gymloom.benchmark.recipes import env_recipe, usual_agents
+
+    names, values = envs or MAIN_JOB, assignments(arguments)
+    if any(name.lower().endswith(".toml") or name in suite_names() for name in names):
+        if len(names) > 1 or values:
+            raise ValueError(
+                "an experiment gives its own environments, so it takes no other ENV and no --env"
+            )
+        job = read_experiment(names[0])
+    else:
+        job = {"envs": [(name, values) for name in names]}
+    if settings and not agents and "agents" not in job:
+        agents = usual_agents(
+            env_recipe(names[0] if isinstance(job["envs"], list) else next(iter(job["envs"].values())))
+        )
+    if agents:
+        job["agents"] = _with_settings([(name, {}) for name in agents], assignments(settings))
+    elif settings:
+        changed = _with_settings(list(job["agents"].values()), assignments(settings))
+        job["agents"] = dict(zip(job["agents"], changed, strict=True))
+    return job | {key: value for key, value in given.items() if value is not None}
+
+
+def _with_settings(agents: list[tuple[str, dict[str, Any]]], settings: dict[str, Any]) -> list[Any]:
+    from gymloom.benchmark.recipes import agent_recipe
+    from gymloom.core.checks import one_of
+
+    recipes = [agent_recipe(name) for name, _ in agents]
+    for key, value in settings.items():
+        owner, _, setting = key.rpartition(".")
+        labels = [recipe.label.replace("-", "_") for recipe in recipes]
+        if owner:
+            one_of("agent in --set", owner, labels)
+        chosen = [
+            label == owner if owner else setting in r.setting_names()
+            for label, r in zip(labels, recipes, strict=True)
+        ]
+        if not any(chosen):
+            one_of(
+                "setting", setting, sorted({name for recipe in recipes for name in recipe.setting_names()})
+            )
+        agents = [
+            (name, own | {setting: value} if takes else own)
+            for (name, own), takes in zip(agents, chosen, strict=True)
+        ]
+    return agents
+
+
+def _show(result: Any, folder: Path, export: bool) -> None:
+    from gymloom.benchmark.report.tables import readable
+
+    path, table, verdicts = result.save(folder, export=export), readable(result), result.verdicts()
+    for env, rows in table.groupby("environment", sort=False):
+        optimal = rows["optimal"].iloc[0]
+        rows = rows.drop(columns=["environment", "optimal"])
+        print_table(
+            list(rows),
+            rows.to_numpy().tolist(),
+            1,
+            env if optimal == "–" else f"{env} (optimal policy: {optimal})",
+        )
+    failures = result.scores.dropna(subset="error").drop_duplicates(["env", "agent", "error"])
+    lines = [
+        f"{env[0].upper() + env[1:] if env not in result.envs else env}: {words}"
+        for env, words in verdicts.items()
+    ]
+    lines += [
+        *result.notes(),
+        *(f"{run.agent} on {run.env}, seed {run.seed}: {run.error}" for run in failures.itertuples()),
+    ]
+    print(*map(one_line, lines), f"\nReport: {path}", sep="\n")
+    if len(failures):
+        raise Exit(1)

@@ -1,0 +1,42 @@
+"""The options that several commands share, and reading their values."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+EnvName = Annotated[str, Argument(metavar="ENV", help="A Gymnasium id, module:id, or a layout file.")]
+AgentName = Annotated[str, Option(metavar="NAME", help="A name from `gymloom list`, or file.py:Name.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting of the agent, such as epsilon=0.1."),
+]
+Arguments = Annotated[
+    list[str] | None,
+    Option("--env", metavar="KEY=VALUE", help="An argument of the environment, such as slip=0.2."),
+]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes all chance.")]
+
+
+def whole_number(text: str | int) -> int:
+    """Takes 1e6 and 1_000_000 too."""
+    from gymloom.core.checks import count
+
+    return count("it", float(text))
+
+
+def assignments(pairs: list[str] | None) -> dict[str, Any]:
+    from gymloom.benchmark.experiment import parse_value
+
+    values = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not equals or not key.strip():
+            raise ValueError(f"expected KEY=VALUE, such as epsilon=0.1, not {pair!r}")
+        key = key.strip().replace("-", "_")
+        values[key] = (
+            Path(value)
+            if key == "layout" and "." in value[1:-1] and Path(value[:200]).is_file()
+            else parse_value(value)
+        )
+    return values
