@@ -1,6 +1,6 @@
 """Train Q-learning and PPO to choose strategies on the tuning tables, and score them on the held-out ones.
 
-python scripts/labeling_policies.py [--tuning] [--steps 100000] [--agents 3] [--seeds 20]
+python scripts/labeling_policies.py [--tuning] [--steps 100000] [--agents 3] [--seeds 40]
 """
 
 import argparse
@@ -23,7 +23,7 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--agents", type=int, default=3, help="agents trained of each kind")
-    parser.add_argument("--seeds", type=int, default=20, help="episodes on each table")
+    parser.add_argument("--seeds", type=int, default=40, help="episodes on each table")
     arguments = parser.parse_args()
     trained_on, scored_on = (TUNING[::2], TUNING[1::2]) if arguments.tuning else (TUNING, list(HELD_OUT))
     env = make_env(scored_on)
