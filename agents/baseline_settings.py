@@ -1,29 +1,41 @@
-"""Settings for Stable-Baselines3 on small tasks. Its own suit millions of steps, and would be a false baseline."""
+"""Settings for Stable-Baselines3 on small tasks. Its own suit millions of steps: a false baseline here."""
 
-import copy
 from typing import Any
 
 from gymnasium import spaces
 
 SETTINGS: dict[str, dict[str, Any]] = {
-    "ppo": {"n_steps": 256, "batch_size": 128, "n_epochs": 10, "learning_rate": 1e-3, "ent_coef": 0.01},
+    "ppo": {
+        "n_steps": 512,
+        "batch_size": 512,
+        "n_epochs": 20,
+        "learning_rate": 2e-3,
+        "gamma": 0.98,
+        "gae_lambda": 0.8,
+    },
     "dqn": {
-        "learning_rate": 1e-3,
-        "batch_size": 128,
+        "learning_rate": 5e-4,
+        "batch_size": 256,
         "buffer_size": 100_000,
         "learning_starts": 500,
         "target_update_interval": 100,
         "exploration_fraction": 0.5,
         "exploration_final_eps": 0.1,
+        "gamma": 0.98,
     },
-    "a2c": {"n_steps": 16, "learning_rate": 2e-3, "ent_coef": 0.01},
+    "a2c": {"n_steps": 32, "learning_rate": 2e-3, "gae_lambda": 0.9},
 }
 
-# What changes when the observation is one-hot.
-FOR_STATES: dict[str, dict[str, Any]] = {"ppo": {}, "dqn": {}, "a2c": {}}
+# On one-hot states the critic is as good as a table, so advantages can lean on it, and it is a policy that
+# settles too early that fails.
+FOR_STATES: dict[str, dict[str, Any]] = {
+    "ppo": {"learning_rate": 3e-3, "gae_lambda": 0.3, "ent_coef": 0.1},
+    "dqn": {},
+    "a2c": {"gae_lambda": 0.5, "ent_coef": 0.01},
+}
 
 
 def default_settings(name: str, observation_space: spaces.Space[Any]) -> dict[str, Any]:
     name = name.removeprefix("maskable-")
     one_hot = isinstance(observation_space, spaces.Discrete | spaces.MultiDiscrete)
-    return copy.deepcopy({**SETTINGS[name], **(FOR_STATES[name] if one_hot else {})})
+    return SETTINGS[name] | (FOR_STATES[name] if one_hot else {})

@@ -199,7 +199,7 @@ class _MasksFromInfo(gym.Wrapper[Any, Any, Any, Any]):
         if self._mask is None and self.env.has_wrapper_attr("action_masks"):
             return self.env.get_wrapper_attr("action_masks")()
         return (
-            np.broadcast_to(True if self._mask is None else self._mask, discrete_actions(self.action_space).n)
+            np.broadcast_to(True if self._mask is None else self._mask, int(discrete_actions(self.action_space).n))
             != 0
         )
 

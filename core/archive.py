@@ -24,8 +24,8 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return the header and the arrays, or refuse a damaged, foreign or newer file by name."""
     with open(path, "rb") as file:  # noqa: PTH123
         try:
+            require_memory(sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()), str(path))
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                require_memory(sum(entry.file_size for entry in archive.zip.infolist()), str(path))
                 arrays = {name: np.asarray(archive[name]) for name in archive.files}
             header = json.loads(str(arrays.pop("header")))
             ours, newer = header["format"] == "gymloom", header["version"] > FORMAT_VERSION

@@ -29,10 +29,10 @@ def positive(name: str, value: object, high: float = math.inf) -> float:
 
 def count(name: str, value: object, low: int = 0, high: int = LARGEST_COUNT) -> int:
     """Return `value` as an int between `low` and `high`. A whole float such as 1e6 counts."""
-    if isinstance(value, Real) and math.isfinite(value) and value == (whole := math.trunc(value)):
-        if low <= int(whole) <= high:
-            return int(whole)
-        if int(whole) > high:
+    if isinstance(value, Real) and math.isfinite(value) and value == (whole := int(value)):  # type: ignore[call-overload]
+        if low <= whole <= high:
+            return whole
+        if whole > high:
             raise ValueError(f"{name} must be at most {high:,}, not {value!r}")
     raise ValueError(f"{name} must be a whole number, at least {low}, not {value!r}")
 

@@ -69,7 +69,7 @@ def solve(
 
     q_table = (everything.action_values(following, gamma) + offset).reshape(mdp.n_states, mdp.n_actions)
     if offered is not None:
-        q_table[np.logical_not(mdp.action_mask)] = -np.inf
+        q_table.flat[np.delete(np.arange(q_table.size), offered)] = -np.inf
     values = values + offset
     sweeps = np.array(steps) + offset if trace else None
     return Solution(_start_value(mdp, values), bound, values, q_table, policy, sweeps)
@@ -158,7 +158,8 @@ def _optimum(
 def _sweeps_from_zero(
     choices: Choices, gamma: float, optimum: np.ndarray, zero: float, tolerance: float
 ) -> list[np.ndarray]:
-    values, sweeps, bounded = np.full(choices.n_states, zero), [], np.isfinite(optimum)
+    values, bounded = np.full(choices.n_states, zero), np.isfinite(optimum)
+    sweeps: list[np.ndarray] = []
     while len(sweeps) < MAX_TRACE_SWEEPS:
         values, before = choices.backup(values, gamma)[0], values
         sweeps.append(values)

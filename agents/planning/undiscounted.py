@@ -18,6 +18,7 @@ class Reduction:
 
     def __init__(self, choices: Choices) -> None:
         self.choices = choices
+        self.origin: np.ndarray  # the choice that each of the reduced model's came from
         self.free, self.region = _free_regions(choices)
         merged, self.origin = self._merge() if len(self.free) else (choices, np.arange(len(choices.rewards)))
 

@@ -1,6 +1,8 @@
 """What every benchmark shares: a race between callables, and a row of the table."""
 
 import math
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -44,3 +46,11 @@ def rate(count: float, seconds: float) -> str:
         if count / seconds >= size:
             return f"{count / seconds / size:.3g}{unit}/s"
     return f"{count / seconds:.3g}/s"
+
+
+def peak_megabytes(program: str) -> float:
+    """The most memory that a fresh Python holds while it runs `program`."""
+    # Linux's rusage carries the parent's peak over into a child, and its own VmHWM doesn't.
+    report = "print(next(s for s in open('/proc/self/status') if s.startswith('VmHWM')).split()[1])"
+    printed = subprocess.check_output([sys.executable, "-c", f"{program}\n{report}"], text=True)
+    return int(printed.split()[-1]) * 1024 / 1e6

@@ -66,7 +66,7 @@ class Comparison:
         rows = []
         for env, agent in self.runs:
             runs = self.finished(env, agent)
-            ends = np.array([run.curve[-1] for run in runs] or [[np.nan] * 3], np.float64)
+            ends = np.array([run.curve[-1] for run in runs], np.float64) if runs else np.full((1, 3), np.nan)
             (steps, seconds, score), reach = ends.mean(axis=0), statistics.mean_reach(ends)[2]
             method = runs[0].details["method"] if runs else "failed"
             optimal = self.envs[env]["optimal"]

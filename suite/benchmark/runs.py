@@ -82,6 +82,7 @@ def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
     agent = pairing.agent.make(env, seed)
     if pairing.agent.family in ("tabular", "deep"):  # someone else's may not predict before it has learned
         _mark(run, scorer, agent, seed, 0, 0.0, False)
+    began = time.perf_counter()
 
     def on_step(count: int) -> None:
         nonlocal began
@@ -90,7 +91,7 @@ def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
             _mark(run, scorer, agent, seed, count, seconds, False)
             began = time.perf_counter() - seconds
 
-    env.steps, env.on_step, began = 0, on_step, time.perf_counter()
+    env.steps, env.on_step = 0, on_step
     agent.learn(steps)
     seconds = time.perf_counter() - began
     _mark(run, scorer, agent, seed, env.steps or int(getattr(agent, "num_timesteps", 0)), seconds, True)

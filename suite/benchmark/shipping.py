@@ -1,12 +1,15 @@
-"""Sending a pairing to a worker that has gymloom but none of this machine's files."""
+"""Sending a pairing to a worker: one on this machine, or one that has gymloom but none of its files."""
 
 import os
 import sys
 import tempfile
 import threading
 from dataclasses import dataclass, replace
+from importlib.machinery import PathFinder
 from pathlib import Path
+from pickle import PicklingError
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -38,14 +41,38 @@ class Parcel:
         if isinstance(source, EnvSpec) and isinstance(source.entry_point, str):
             source = replace(source, entry_point=resolve_name(source.entry_point))
         env = replace(pairing.env, source=source, arguments=_swap(pairing.env.arguments, _packed))
-        own = [module for name, module in list(sys.modules.items()) if _is_users_own(name, module)]
-        for module in own:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return Parcel(cloudpickle.dumps(replace(pairing, env=env)), library_versions())
-        finally:
-            for module in own:
-                cloudpickle.unregister_pickle_by_value(module)
+        return Parcel(_pickled(replace(pairing, env=env), _users_modules()), library_versions())
+
+
+def for_this_machine(pairing: Pairing) -> bytes:
+    """Only the modules that a new process couldn't import travel by value."""
+    return _pickled(pairing, [module for module in _users_modules() if not _is_importable(module)])
+
+
+def _is_importable(module: ModuleType) -> bool:
+    spec = None
+    for part in module.__name__.split("."):
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or []) if spec else None)
+        if spec is None:
+            return False
+    return spec is not None and spec.origin == module.__file__
+
+
+def run_pickled(payload: bytes, seeds: list[int], batched: bool) -> list[Run]:
+    return run_safely(cloudpickle.loads(payload), seeds, batched)
+
+
+def _pickled(pairing: Pairing, by_value: list[ModuleType]) -> bytes:
+    for module in by_value:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(pairing)
+    except (PicklingError, TypeError) as error:
+        what = f"{pairing.agent.label} on {pairing.env.label}"
+        raise ValueError(f"{what} can't be sent to a worker ({error}); run it with n_jobs=1") from error
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def run_parcel(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]:
@@ -71,16 +98,14 @@ def run_parcel(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]:
         return run_safely(replace(pairing, env=env), seeds, batched)
 
 
-def _is_users_own(name: str, module: Any) -> bool:
-    path = getattr(module, "__dict__", {}).get("__file__")
-    ours = name.partition(".")[0] in ("gymloom", "__main__", "__mp_main__")
-    return (
-        isinstance(path, str)
-        and Path(path).is_absolute()
-        and not ours
-        and module.__name__ == name
-        and not path.startswith(LIBRARY_FOLDERS)
-    )
+def _users_modules() -> list[ModuleType]:
+    found = []
+    for name, module in list(sys.modules.items()):
+        path = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(path, str) and not path.startswith(LIBRARY_FOLDERS) and Path(path).is_absolute():
+            ours = name.partition(".")[0] in ("gymloom", "__main__", "__mp_main__")
+            found += [module] if module.__name__ == name and not ours else []
+    return found
 
 
 def _packed(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Statistics of scores. Each takes a `(runs, tasks)` array, so it serves results from anywhere."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -122,14 +123,26 @@ def probability_of_improvement(a: ArrayLike, b: ArrayLike) -> float:
 def paired_p_value(differences: np.ndarray) -> float:
     """Two-sided, by a t test on each seed's difference.
 
-    Exact scores often differ by the same amount in every seed, where t is infinite. Like agents do that with
-    a chance of at most 2 / 4ⁿ, so no p-value is taken to be smaller.
+    Exact scores are often solved-or-not, far from normal, and may differ by the same amount in every seed.
+    So the p-value is also at least the chance of such a t between two agents whose scores are coin flips.
     """
     n, size = len(differences), np.abs(differences).max(initial=0)
     if n < 2 or size < 1e-12:
         return 1.0
     t = abs(differences.mean()) / max(differences.std(ddof=1), 1e-15 * size) * np.sqrt(n)
-    return float(max(2 * special.stdtr(n - 1, -t), 2 * 0.25**n))
+    coin_t, chances = _coin_flip_t(n)
+    return float(min(1, max(2 * special.stdtr(n - 1, -t), chances[coin_t >= t * (1 - 1e-9)].sum())))
+
+
+@cache
+def _coin_flip_t(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each |t| that n differences of coin flips can give, and its chance. Past 100, t's own law is as good."""
+    wins, losses = np.nonzero(np.add.outer(*[np.arange(n + 1 if n <= 100 else 0)] * 2) <= n)
+    ties = n - wins - losses
+    ways = special.gammaln(n + 1) - special.gammaln([wins + 1, losses + 1, ties + 1]).sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.abs(wins - losses) * np.sqrt((n - 1) / (n * (wins + losses) - (wins - losses) ** 2))
+    return np.nan_to_num(t), np.exp(ways + (ties - 2 * n) * np.log(2))
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

@@ -4,11 +4,12 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any, NamedTuple
 
-from gymloom.benchmark.runs import Pairing, Run, run_safely
+from gymloom.benchmark.runs import Pairing, Run
+from gymloom.benchmark.shipping import Parcel, for_this_machine, run_parcel, run_pickled
 from gymloom.core.extras import require_extra
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -22,6 +23,11 @@ class Task(NamedTuple):
 
 
 Results = Iterator[tuple[Task, list[Run]]]
+
+
+def _packed(tasks: list[Task], pack: Callable[[Pairing], Any]) -> dict[int, Any]:
+    pairings = {id(task.pairing): task.pairing for task in tasks}
+    return {key: pack(pairing) for key, pairing in pairings.items()}
 
 
 def _killed(task: Task) -> list[Run]:
@@ -46,13 +52,17 @@ def on_processes(tasks: list[Task], n_jobs: int) -> Results:
     def new_worker() -> Any:
         return ProcessPoolExecutor(1, initializer=_leave_with, initargs=(os.getpid(),), env=ONE_THREAD)
 
+    packed = _packed(tasks, for_this_machine)
     waiting, idle = deque(tasks), [new_worker() for _ in range(min(n_jobs, len(tasks)))]
     busy: dict[Any, tuple[Task, Any]] = {}
     try:
         while waiting or busy:
             while waiting and idle:
                 task, worker = waiting.popleft(), idle.pop()
-                busy[worker.submit(run_safely, *task)] = task, worker
+                busy[worker.submit(run_pickled, packed[id(task.pairing)], task.seeds, task.batched)] = (
+                    task,
+                    worker,
+                )
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
                 task, worker = busy.pop(future)
                 try:
@@ -60,10 +70,6 @@ def on_processes(tasks: list[Task], n_jobs: int) -> Results:
                 except BrokenProcessPool:
                     worker.shutdown()
                     runs, worker = _killed(task), new_worker()
-                except Exception as error:
-                    runs = [
-                        Run(error=f"it can't be sent to a worker; try n_jobs=1 ({error})") for _ in task.seeds
-                    ]
                 idle.append(worker)
                 yield task, runs
     finally:
@@ -76,15 +82,12 @@ def on_cluster(tasks: list[Task], address: str) -> Results:
     require_extra("cluster", "--scheduler")
     from distributed import Client, KilledWorker, as_completed
 
-    from gymloom.benchmark.shipping import Parcel, run_parcel
-
-    parcels = {id(task.pairing): task.pairing for task in tasks}
+    packed = _packed(tasks, Parcel.of)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise OSError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
     with client:
-        packed = {key: Parcel.of(pairing) for key, pairing in parcels.items()}
         futures = {
             client.submit(run_parcel, packed[id(task.pairing)], task.seeds, task.batched, pure=False): task
             for task in tasks
@@ -92,6 +95,8 @@ def on_cluster(tasks: list[Task], address: str) -> Results:
         for future in as_completed(futures, loop=client.loop):
             task = futures[future]
             try:
-                yield task, future.result()
+                runs = future.result()
             except KilledWorker:
-                yield task, _killed(task)
+                runs = _killed(task)
+            future.release()  # or Dask would run it again if its worker died
+            yield task, runs

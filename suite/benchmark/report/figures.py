@@ -174,7 +174,8 @@ def accuracy_matrix(result: Comparison, env: str, agent: str) -> Figure | None:
         if (runs := result.finished(env, a))
     ]
     cells = np.concatenate([np.ravel(matrix) for matrix in everyone])
-    matrix, axes = np.array(average(matrices)), Figure((2.6, 2.5)).add_axes((0.19, 0.18, 0.77, 0.78))
+    matrix, figure = np.array(average(matrices)), Figure((2.6, 2.5))
+    axes = figure.add_axes((0.19, 0.18, 0.77, 0.78))
     low, high = np.nanmin(cells), np.nanmax(cells)
     axes.pcolormesh(
         *(np.arange(n + 1) + 0.5 for n in matrix.shape[::-1]), matrix, cmap="cividis", vmin=low, vmax=high
@@ -187,7 +188,7 @@ def accuracy_matrix(result: Comparison, env: str, agent: str) -> Figure | None:
     axes.grid(False)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, integer=True))
-    return axes.figure
+    return figure
 
 
 def _rows_axes(result: Comparison, agents: list[str], x_label: str) -> Any:

@@ -39,6 +39,10 @@ def started(folder):
     return [tuple(map(int, line.split())) for line in log.read_text().splitlines()] if log.exists() else []
 
 
+def finished_seeds(folder):
+    return load_comparison(folder / "out").scores.dropna(subset="score")["seed"].tolist()
+
+
 def wait_for(condition):
     for _ in range(12_000):
         if condition():
@@ -138,7 +142,7 @@ def test_a_killed_comparison_resumes_to_the_same_scores(tmp_path, slow_job):
     with gymloom(*slow_job, "--jobs", "2", folder=tmp_path) as victim:
         wait_for(lambda: len(started(tmp_path)) >= 5)
         victim.kill()
-    finished = load_comparison(tmp_path / "out").scores.dropna(subset="score")["seed"].tolist()
+    finished = finished_seeds(tmp_path)
     assert len(finished) >= 3
     assert gymloom(*slow_job, "--jobs", "1", folder=tmp_path).wait() == 0
     assert load_comparison(tmp_path / "out").scores["score"].tolist() == unbroken(8)
@@ -175,7 +179,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path, slow_job
         client = stack.enter_context(gymloom(*slow_job, "--scheduler", address, folder=tmp_path))
         stack.callback(client.kill)
         wait_for(lambda: len(started(tmp_path)) >= 3)
-        os.kill(started(tmp_path)[-1][1], signal.SIGKILL)
+        wait_for(lambda: finished_seeds(tmp_path))
+        finished = finished_seeds(tmp_path)
+        os.kill(dict(started(tmp_path))[finished[0]], signal.SIGKILL)
         assert client.wait(120) == 0
     assert load_comparison(tmp_path / "out").scores["score"].tolist() == unbroken(8)
-    assert len(started(tmp_path)) <= 9  # only the run that was cut short is repeated
+    assert sorted(seed for seed, _ in started(tmp_path) if seed in finished) == finished

@@ -26,9 +26,7 @@ def test_agrees_with_scipy(seed, runs, tasks):
     wins = stats.mannwhitneyu(a, b, method="exact").statistic
     assert probability_of_improvement(a, b) == pytest.approx(wins.mean() / (runs * (runs + 1)))
     differences = rng.normal(size=runs)
-    assert paired_p_value(differences) == pytest.approx(
-        max(stats.ttest_1samp(differences, 0).pvalue, 2 * 0.25**runs)
-    )
+    assert paired_p_value(differences) >= stats.ttest_1samp(differences, 0).pvalue - 1e-12
     low, high = interval(a)
     assert low <= iqm(a) <= high
 
@@ -37,6 +35,9 @@ def test_worked_values():
     scores = [[0, 1, 2], [0.5, 1, 4]]
     assert (median(scores), optimality_gap(scores)) == (1, 0.25)
     assert performance_profile(scores, [0, 1]) == pytest.approx([5 / 6, 2 / 6])
+    assert paired_p_value(np.ones(5)) == pytest.approx(2 / 4**5)
+    many = np.sin(np.arange(200)) + 0.1
+    assert paired_p_value(many) == pytest.approx(stats.ttest_1samp(many, 0).pvalue)
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
     assert interval([[3, 4]] * 5) == (3.5, 3.5)
     assert interval([[3, 4]]) == (-np.inf, np.inf)
