@@ -14,6 +14,7 @@ import numpy as np
 
 cdef enum:
     WINDOW = 64  # the most sweeps that a layer gets in one pass
+    QUIET_LAYERS = 2  # a layer has settled only if these next ones have too, or it is just waiting for them
 
 
 cdef class Sweeper:
@@ -97,14 +98,15 @@ cdef class Sweeper:
         order = np.asarray(self.order)
         cdef double[::1] ordered = values[order]
         cdef Py_ssize_t n_layers = self.layers.shape[0] - 1, low = 0, high = 0, layer
-        cdef bint settled
+        cdef Py_ssize_t first_moved
         while low < n_layers:
             high += 1
             with nogil:
+                first_moved = high if high < n_layers else n_layers + QUIET_LAYERS
                 for layer in range(low, min(high, n_layers)):
-                    settled = self.sweep_layer(&ordered[0], layer, absolute, relative)
-                    if layer == low and (settled or high - low >= WINDOW):
-                        low += 1
+                    if not self.sweep_layer(&ordered[0], layer, absolute, relative):
+                        first_moved = min(first_moved, layer)
+                low = max(low, first_moved - QUIET_LAYERS, high - WINDOW)
             PyErr_CheckSignals()
         result = np.empty(len(order))
         result[order] = ordered

@@ -78,6 +78,7 @@ cdef class Sampler:
         starts["next_state"] = states
         self.starts = starts
         self.model.starts, self.model.n_starts = &self.starts[0], len(states)
+        self.model.even_starts = np.ptp(probabilities) == 0
         set_thresholds(&self.starts[0], &probabilities[0], len(states))
 
     @property

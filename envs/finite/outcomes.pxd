@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from splitmix cimport scale_bits
+
 cdef struct Outcome:
     double reward
     int32_t next_state  # its bitwise complement, which is negative, if the episode terminates
@@ -12,6 +14,7 @@ cdef struct Dynamics:
     const int64_t* offsets
     const Outcome* starts
     Py_ssize_t n_starts
+    bint even_starts
     Py_ssize_t n_states
     Py_ssize_t n_actions
     int fan  # 1 or 3 if every pair has that many slots, so that `offsets` isn't needed; otherwise 0
@@ -41,8 +44,11 @@ cdef inline const Outcome* draw_outcome(
 
 
 cdef inline Py_ssize_t draw_start(const Dynamics* model, uint32_t luck) noexcept nogil:
+    if model.even_starts:
+        return model.starts[scale_bits(luck, model.n_starts)].next_state
     return search(model.starts, model.n_starts, luck).next_state
 
 
 cdef inline Py_ssize_t state_after(const Outcome* outcome) noexcept nogil:
-    return ~outcome.next_state if outcome.next_state < 0 else outcome.next_state
+    cdef Py_ssize_t coded = outcome.next_state
+    return coded ^ -<Py_ssize_t>(coded < 0)

@@ -5,7 +5,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from choice cimport choose_by, exploration_in, find_ties, larger, legal_in
-from dice cimport GREEDY_TICKETS, MAX_CACHED_ACTIONS, TIE_SETS, on_visit, tick_now
+from dice cimport GREEDY_TICKETS, TICKETED_ACTIONS, TIE_SETS, on_visit, tick_now
 from experience cimport count_visit, update
 from fused_loop cimport next_start
 from learned_model cimport find_outcome
@@ -34,15 +34,15 @@ import numpy as np
 
 from gymloom.agents.tabular.kernel.tables import grown
 
-cdef uint8_t[(GREEDY_TICKETS + MAX_CACHED_ACTIONS) * TIE_SETS] TICKETS
+cdef uint8_t[(GREEDY_TICKETS + TICKETED_ACTIONS) * TIE_SETS] TICKETS
 
 
 cdef fill_tickets():
     for ties in range(TIE_SETS):
-        tied = [action for action in range(MAX_CACHED_ACTIONS) if ties >> action & 1] or [0]
+        tied = [action for action in range(TICKETED_ACTIONS) if ties >> action & 1] or [0]
         for ticket in range(GREEDY_TICKETS):
             TICKETS[ticket * TIE_SETS + ties] = tied[ticket * len(tied) // GREEDY_TICKETS]
-        for action in range(MAX_CACHED_ACTIONS):
+        for action in range(TICKETED_ACTIONS):
             TICKETS[(GREEDY_TICKETS + action) * TIE_SETS + ties] = action
 
 
@@ -78,7 +78,7 @@ cdef class Learner:
         cdef dict tables = self.tables
         run.q, run.visits = <double*>address(tables, "q"), <double*>address(tables, "visits")
         run.curve, run.twins = <double*>address(tables, "curve"), <double*>address(tables, "twins")
-        run.greedy, run.legal = <Greedy*>address(tables, "greedy"), <uint8_t*>address(tables, "legal")
+        run.greedy, run.legal = <Greedy*>address(tables, "greedy") + 1, <uint8_t*>address(tables, "legal")
         run.held, run.is_held = <Held*>address(tables, "held"), <uint8_t*>address(tables, "is_held")
         run.seen, run.pairs = <Seen*>address(tables, "seen"), <PairModel*>address(tables, "pairs")
         run.first_into, run.known = <int32_t*>address(tables, "first_into"), <int32_t*>address(tables, "known")
@@ -128,7 +128,7 @@ cdef class Learner:
         if run.progress.state < 0:
             run.progress.state = next_start(run)
         self.cached = (
-            run.n_actions <= MAX_CACHED_ACTIONS
+            run.n_actions <= 64  # the bits of Greedy.ties
             and run.legal == NULL
             and not run.settings.softmax
             and run.settings.exploration.scale == 0
@@ -171,7 +171,7 @@ cdef class Learner:
         cdef double exploration = exploration_in(&self.run, form, state, tick_now(&self.run, form))
         cdef const double* row = self.run.q + state * form.width
         cdef uint64_t word = next_word(&self.run.progress.rng)
-        return choose_by(&self.run, row, legal_in(&self.run, form, state), form.width, exploration, word >> 33)
+        return choose_by(&self.run, row, legal_in(&self.run, form, state), form.width, exploration, word >> 32)
 
     def sample(self, const int64_t[::1] states, const double[:, ::1] rows, uint64_t n_calls):
         """Exploring choices from rows in which -inf rules an action out. Learning's generators are left alone."""
@@ -185,7 +185,7 @@ cdef class Learner:
         for i in range(len(states)):
             exploration = exploration_in(&self.run, form, states[i], tick)
             actions[i] = choose_by(
-                &self.run, &rows[i, 0], &legal[i, 0], form.width, exploration, next_word(&rng) >> 33
+                &self.run, &rows[i, 0], &legal[i, 0], form.width, exploration, next_word(&rng) >> 32
             )
         return actions
 

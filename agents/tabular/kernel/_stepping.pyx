@@ -152,8 +152,7 @@ cdef class Stepper:
         run.progress.state = step.next_state
         run.progress.episode_return += step.reward
         if step.last:
-            end_episode(run, run.progress.episode_return, run.progress.steps)
-            run.progress.state, run.progress.action, run.progress.episode_return = -1, -1, 0
+            end_episode(run, run.progress.steps)
 
     def advance(self, int64_t steps):
         steps = self.learner.make_room(steps)

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, exp
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from compiler cimport rarely
-from dice cimport explores, on_visit, pick
+from dice cimport TICKETED_ACTIONS, explores, odds_of, on_visit, pick
 from run cimport Form, Run
 
 cdef extern from *:
@@ -22,18 +22,20 @@ cdef extern from *:
             {[0] = -1}, {[1] = -1}, {[2] = -1}, {[3] = -1}, {[4] = -1}, {[5] = -1}};
         const double *lane = (const double *)lanes[action];
         __m256d head = _mm256_blendv_pd(_mm256_loadu_pd(row), _mm256_set1_pd(value), _mm256_load_pd(lane));
-        __m128d top = _mm_max_pd(_mm256_castpd256_pd128(head), _mm256_extractf128_pd(head, 1)), tail = top;
+        __m256d top = _mm256_max_pd(head, _mm256_permute2f128_pd(head, head, 1));
+        __m128d tail = _mm_setzero_pd();
         unsigned ties;
         _mm256_storeu_pd(row, head);
         if (width == 6) {
             tail = _mm_blendv_pd(_mm_loadu_pd(row + 4), _mm_set1_pd(value), _mm_load_pd(lane + 4));
             _mm_storeu_pd(row + 4, tail);
-            top = _mm_max_pd(top, tail);
+            top = _mm256_max_pd(top, _mm256_set_m128d(tail, tail));
         }
-        top = _mm_max_pd(top, _mm_shuffle_pd(top, top, 1));
-        *best = _mm_cvtsd_f64(top);
-        ties = _mm256_movemask_pd(_mm256_cmp_pd(head, _mm256_broadcastsd_pd(top), _CMP_EQ_OQ));
-        return width == 6 ? ties | _mm_movemask_pd(_mm_cmpeq_pd(tail, top)) << 4 : ties;
+        top = _mm256_max_pd(top, _mm256_permute_pd(top, 5));
+        *best = _mm256_cvtsd_f64(top);
+        ties = _mm256_movemask_pd(_mm256_cmp_pd(head, top, _CMP_EQ_OQ));
+        if (width == 6) ties |= _mm_movemask_pd(_mm_cmpeq_pd(tail, _mm256_castpd256_pd128(top))) << 4;
+        return ties;
     }
     #else
     #define gymloom_rewrite_row(row, width, action, value, best) 0
@@ -43,6 +45,12 @@ cdef extern from *:
     unsigned rewrite_row "gymloom_rewrite_row"(
         double* row, Py_ssize_t width, Py_ssize_t action, double value, double* best
     ) noexcept nogil
+
+
+cdef inline Py_ssize_t count_bits(uint64_t bits) noexcept nogil:
+    bits -= (bits >> 1) & 0x5555555555555555ULL
+    bits = (bits & 0x3333333333333333ULL) + ((bits >> 2) & 0x3333333333333333ULL)
+    return (((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL) >> 56
 
 
 cdef inline double larger(double a, double b) noexcept nogil:
@@ -78,6 +86,13 @@ cdef inline double best_value(const Run* run, Form form, Py_ssize_t state) noexc
     return row_max(run.q + state * form.width, legal_in(run, form, state), form.width)
 
 
+cdef inline double best_future(const Run* run, Form form, Py_ssize_t state, bint terminated) noexcept nogil:
+    """max Q(s', ·), or 0 after termination."""
+    if form.cached:  # entry -1 holds a zero, because a branch here would often be mispredicted
+        return run.greedy[state | -<Py_ssize_t>terminated].value
+    return 0 if terminated else best_value(run, form, state)
+
+
 cdef inline uint64_t find_ties(const double* row, Py_ssize_t width, double* best) noexcept nogil:
     cdef uint64_t ties = 0
     cdef double top = row_max(row, NULL, width)
@@ -97,7 +112,12 @@ cdef inline void set_value(Run* run, Form form, Py_ssize_t state, Py_ssize_t act
         row[action] = value
         if not form.cached:
             return
-        ties = find_ties(row, form.width, &run.greedy[state].value)
+        ties = run.greedy[state].ties & ~(1ULL << action)
+        if form.width <= TICKETED_ACTIONS or (not ties and value < run.greedy[state].value):
+            ties = find_ties(row, form.width, &run.greedy[state].value)
+        elif value >= run.greedy[state].value:
+            ties = (1ULL << action) | (ties if value == run.greedy[state].value else 0)
+            run.greedy[state].value = value
     # A branch, so that the processor can choose the next action before this update is done.
     if rarely(ties != run.greedy[state].ties):
         run.greedy[state].ties = ties
@@ -130,6 +150,14 @@ cdef inline Py_ssize_t pick_from(
     return found
 
 
+cdef inline Py_ssize_t pick_bit(uint64_t ties, uint32_t choice) noexcept nogil:
+    cdef Py_ssize_t _skipped
+    if ties & (ties - 1):
+        for _skipped in range(pick(choice, count_bits(ties))):
+            ties &= ties - 1
+    return count_bits((ties - 1) & ~ties) if ties else 0
+
+
 cdef inline Py_ssize_t greedy_action(
     const double* row, const uint8_t* legal, Py_ssize_t width, uint32_t choice
 ) noexcept nogil:
@@ -139,7 +167,7 @@ cdef inline Py_ssize_t greedy_action(
 cdef inline Py_ssize_t epsilon_greedy(
     const double* row, const uint8_t* legal, Py_ssize_t width, double epsilon, uint32_t choice
 ) noexcept nogil:
-    if not explores(choice, epsilon):
+    if not explores(choice, odds_of(epsilon)):
         return greedy_action(row, legal, width, choice)
     return pick(choice, width) if legal == NULL else pick_from(row, legal, width, -INFINITY, choice)
 
@@ -153,7 +181,7 @@ cdef inline Py_ssize_t softmax(
     for action in range(width):
         if offers(legal, action):
             left += exp((row[action] - top) / temperature)
-    left *= choice / 2147483648.0
+    left *= choice / 4294967296.0
     for action in range(width):
         if offers(legal, action) and not left < 0:
             left -= exp((row[action] - top) / temperature)
@@ -161,7 +189,7 @@ cdef inline Py_ssize_t softmax(
     return chosen
 
 
-cdef inline double exploration_in(const Run* run, Form form, Py_ssize_t state, int tick) noexcept nogil:
+cdef inline double exploration_in(const Run* run, Form form, Py_ssize_t state, Py_ssize_t tick) noexcept nogil:
     """ε or the temperature. A schedule by visits counts those to the state, this one included."""
     cdef double n = 1
     cdef Py_ssize_t action
@@ -180,9 +208,11 @@ cdef inline Py_ssize_t choose_by(
     return epsilon_greedy(row, legal, width, exploration, choice)
 
 
-cdef inline Py_ssize_t choose(const Run* run, Form form, Py_ssize_t state, int tick) noexcept nogil:
-    if form.cached:
+cdef inline Py_ssize_t choose(const Run* run, Form form, Py_ssize_t state, Py_ssize_t tick) noexcept nogil:
+    if form.cached and form.width <= TICKETED_ACTIONS:
         return (run.tickets + run.dice.ticket[tick])[run.greedy[state].ties]
+    if form.cached and not explores(run.dice.choice[tick], run.dice.odds[tick]):
+        return pick_bit(run.greedy[state].ties, run.dice.choice[tick])
     return choose_by(
         run,
         run.q + state * form.width,
@@ -193,7 +223,7 @@ cdef inline Py_ssize_t choose(const Run* run, Form form, Py_ssize_t state, int t
     )
 
 
-cdef inline double expected_value(const Run* run, Form form, Py_ssize_t state, int tick) noexcept nogil:
+cdef inline double expected_value(const Run* run, Form form, Py_ssize_t state, Py_ssize_t tick) noexcept nogil:
     """Σ π(a | s) Q(s, a), for the policy that `choose` follows."""
     cdef const double* row = run.q + state * form.width
     cdef const uint8_t* legal = legal_in(run, form, state)
@@ -209,6 +239,6 @@ cdef inline double expected_value(const Run* run, Form form, Py_ssize_t state, i
     return total / weights if soft else top + exploration * (total / weights - top)
 
 
-cdef inline double step_size(const Run* run, Py_ssize_t pair, int tick) noexcept nogil:
+cdef inline double step_size(const Run* run, Py_ssize_t pair, Py_ssize_t tick) noexcept nogil:
     """α for a pair that has been visited."""
     return on_visit(&run.settings.learning_rate, run.dice.learning_rate[tick], run.visits[pair])

@@ -3,20 +3,24 @@
 
 from libc.math cimport exp, log
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from run cimport BLOCK, Dice, Form, Run, Schedule
-from splitmix cimport word_at
+from splitmix cimport scramble, word_at
 
 cdef enum:
     # Any number of ties up to 6 divides 60, so 60 tickets break them all evenly.
-    MAX_CACHED_ACTIONS = 6
+    TICKETED_ACTIONS = 6
     GREEDY_TICKETS = 60
     TIE_SETS = 64
 
 
-cdef inline bint explores(uint32_t choice, double epsilon) noexcept nogil:
-    """`choice` is 31 random bits."""
-    return <int32_t>choice < epsilon * 2147483648.0
+cdef inline int32_t odds_of(double epsilon) noexcept nogil:
+    return <int32_t>(min(epsilon, 1) * 1073741824.0)
+
+
+cdef inline bint explores(uint32_t choice, int32_t odds) noexcept nogil:
+    return <int32_t>(choice >> 2) < odds
 
 
 cdef inline uint32_t spread(uint32_t choice) noexcept nogil:
@@ -42,11 +46,20 @@ cdef inline double on_visit(const Schedule* schedule, double scheduled, double n
     return by_visits if by_visits > scheduled else scheduled
 
 
+cdef inline void fill(uint32_t* bits, uint64_t key, int64_t now, Py_ssize_t n) noexcept nogil:
+    """Half a word for each of n steps."""
+    cdef uint64_t words[BLOCK]
+    cdef Py_ssize_t i
+    for i in range(n // 2 + 1):
+        words[i] = word_at(key, (now >> 1) + i)
+    memcpy(bits, <char*>words + 4 * (now & 1), 4 * n)
+
+
 cdef inline void roll(Run* run, Form form, Py_ssize_t n) noexcept nogil:
     """Roll for the next n steps and the one after."""
     cdef Dice* dice = &run.dice
     cdef int64_t now = run.progress.steps
-    cdef uint64_t key = run.progress.dice_key, word
+    cdef uint64_t key = run.progress.dice_key
     cdef uint32_t width = form.width, bits, exploring
     cdef Py_ssize_t i
     dice.first_step, dice.n_rolled = now, n
@@ -55,13 +68,14 @@ cdef inline void roll(Run* run, Form form, Py_ssize_t n) noexcept nogil:
         for i in range(BLOCK + 1 if dice.settled else n + 1):
             dice.learning_rate[i] = at_step(&run.settings.learning_rate, now + i)
             dice.exploration[i] = at_step(&run.settings.exploration, now + i)
-    for i in range(n + 1):
-        word = word_at(key, now + i)
-        dice.luck[i], dice.choice[i] = word >> 32, <uint32_t>word >> 1
-    if form.cached:
+            dice.odds[i] = odds_of(dice.exploration[i])
+    fill(dice.choice, key, now, n + 1)
+    if form.fan != 1:
+        fill(dice.luck, scramble(key), now, n + 1)
+    if form.cached and form.width <= TICKETED_ACTIONS:
         # A ticket is the row of Run.tickets that maps a set of tied actions to the one to take.
         for i in range(n + 1):
-            bits, exploring = spread(dice.choice[i]), -<uint32_t>explores(dice.choice[i], dice.exploration[i])
+            bits, exploring = spread(dice.choice[i]), -<uint32_t>explores(dice.choice[i], dice.odds[i])
             dice.ticket[i] = TIE_SETS * (
                 exploring & (GREEDY_TICKETS + (bits * width >> 24))
                 | ~exploring & (bits * <uint32_t>GREEDY_TICKETS >> 24)

@@ -57,7 +57,7 @@ cdef inline void update(Run* run, Form form, const Step* step) noexcept nogil:
         posterior_sampling(run, form, step)
 
 
-cdef inline void end_episode(Run* run, double episode_return, int64_t now) noexcept nogil:
+cdef inline void end_episode(Run* run, int64_t now) noexcept nogil:
     """Add the episode to the curve, whose points are sums of (return, length). A full curve is halved."""
     cdef Py_ssize_t point = run.progress.episodes >> run.progress.curve_shift, i
     if rarely(point == CURVE_POINTS):
@@ -66,7 +66,8 @@ cdef inline void end_episode(Run* run, double episode_return, int64_t now) noexc
         memset(run.curve + CURVE_POINTS, 0, CURVE_POINTS * sizeof(double))
         run.progress.curve_shift += 1
         point >>= 1
-    run.curve[2 * point] += episode_return
+    run.curve[2 * point] += run.progress.episode_return
     run.curve[2 * point + 1] += now - run.progress.episode_start
     run.progress.episodes += 1
-    run.progress.episode_start = now
+    run.progress.episode_start, run.progress.episode_return = now, 0
+    run.progress.state = run.progress.action = -1

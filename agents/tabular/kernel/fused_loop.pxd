@@ -6,22 +6,15 @@
 from libc.stdint cimport int64_t
 
 from choice cimport choose
-from compiler cimport rarely
+from compiler cimport prefetch, rarely
 from dice cimport roll
 from experience cimport count_visit, end_episode, update
 from outcomes cimport Outcome, draw_outcome, draw_start, state_after
-from run cimport BLOCK, Form, Run, Step, is_on_policy
+from run cimport BLOCK, Form, Progress, Run, Step, is_on_policy
 from splitmix cimport word_at
 
 cdef enum:
     LANES = 4
-
-# The part of Progress that changes at every step, held where the compiler can keep it in registers.
-cdef struct Cursor:
-    Py_ssize_t state
-    Py_ssize_t action
-    int64_t last_tick  # when the time limit falls
-    double episode_return
 
 
 cdef inline Py_ssize_t next_start(const Run* run) noexcept nogil:
@@ -30,8 +23,16 @@ cdef inline Py_ssize_t next_start(const Run* run) noexcept nogil:
     return draw_start(&run.model, word_at(run.progress.start_key, run.progress.episodes) >> 32)
 
 
-cdef inline bint take_step(Run* run, Form form, Cursor* at, int tick) noexcept nogil:
-    """Returns whether the run has finished its last episode."""
+cdef inline void fetch_state(const Run* run, Form form, Py_ssize_t state) noexcept nogil:
+    """Ask memory for all that the next step needs at once, rather than as each need is found."""
+    prefetch(run.q + state * form.width)
+    prefetch(run.visits + state * form.width)
+    prefetch(run.model.outcomes + state * form.width * form.fan)
+
+
+cdef inline void take_step(Run* run, Form form, Py_ssize_t tick, Py_ssize_t* n_ticks) noexcept nogil:
+    """If this ends the run's last episode, `n_ticks` is cut so that the block ends here."""
+    cdef Progress* at = &run.progress
     cdef Step step
     step.tick, step.state, step.action = tick, at.state, at.action
     if not is_on_policy(form.rule) or rarely(step.action < 0):
@@ -40,65 +41,51 @@ cdef inline bint take_step(Run* run, Form form, Cursor* at, int tick) noexcept n
 
     cdef const Outcome* outcome = draw_outcome(&run.model, form.fan, step.pair, run.dice.luck[tick])
     step.reward, step.next_state = outcome.reward, state_after(outcome)
-    step.terminated = rarely(outcome.next_state < 0)
-    step.last = step.terminated or rarely(tick >= at.last_tick)
-    step.next_action = -1
-    if is_on_policy(form.rule) and not step.terminated:
-        step.next_action = choose(run, form, step.next_state, tick + 1)
+    cdef Py_ssize_t coded = outcome.next_state
+    step.terminated = coded < 0
+    step.last = step.terminated | (tick >= run.last_tick)
+    if not form.avx2:
+        fetch_state(run, form, step.next_state)
+    if is_on_policy(form.rule):
+        at.action = step.next_action = -1 if step.terminated else choose(run, form, step.next_state, tick + 1)
 
     count_visit(run, form, step.pair)
     update(run, form, &step)
 
-    at.state, at.action = step.next_state, step.next_action
+    at.state = coded
     at.episode_return += step.reward
-    if not step.last:
-        return False
-    end_episode(run, at.episode_return, run.dice.first_step + tick + 1)
-    at[0] = Cursor(next_start(run), -1, tick + run.step_limit, 0)
-    return run.progress.episodes >= run.stop_episode
+    if rarely(coded < 0 or tick >= run.last_tick):
+        end_episode(run, run.dice.first_step + tick + 1)
+        at.state, run.last_tick = next_start(run), tick + run.step_limit
+        if at.episodes >= run.stop_episode:
+            n_ticks[0] = tick + 1
 
 
-cdef inline Cursor open_block(Run* run, Form form, int n) noexcept nogil:
-    roll(run, form, n)
-    cdef int64_t last_tick = run.progress.episode_start + run.step_limit - run.progress.steps - 1
-    return Cursor(run.progress.state, run.progress.action, last_tick, run.progress.episode_return)
-
-
-cdef inline void close_block(Run* run, Cursor at, int n_taken) noexcept nogil:
-    run.progress.steps += n_taken
-    run.progress.state, run.progress.action = at.state, at.action
-    run.progress.episode_return = at.episode_return
-
-
-cdef inline void run_alone(Run* run, Form form, int64_t steps) noexcept nogil:
-    cdef Cursor at
-    cdef int tick, n
-    cdef bint done = False
-    while steps > 0 and not done:
-        tick, n = 0, min(steps, BLOCK)
-        at = open_block(run, form, n)
-        while tick < n and not done:
-            done = take_step(run, form, &at, tick)
+cdef inline void run_lanes(Run** runs, int n_lanes, Form form, int64_t steps) noexcept nogil:
+    """Advance one run or LANES of them, until `steps` are taken or one finishes its last episode."""
+    # Copies on the stack: their fields are then at fixed addresses, which no write to a table can change.
+    cdef Run lanes[LANES]
+    cdef Py_ssize_t tick, n_ticks, lane
+    for lane in range(n_lanes):
+        lanes[lane] = runs[lane][0]
+    while steps > 0:
+        tick, n_ticks = 0, min(steps, BLOCK)
+        for lane in range(n_lanes):
+            roll(&lanes[lane], form, n_ticks)
+            lanes[lane].last_tick = (
+                lanes[lane].progress.episode_start + lanes[lane].step_limit - lanes[lane].progress.steps - 1
+            )
+        while tick < n_ticks:
+            take_step(&lanes[0], form, tick, &n_ticks)
+            if n_lanes == LANES:
+                take_step(&lanes[1], form, tick, &n_ticks)
+                take_step(&lanes[2], form, tick, &n_ticks)
+                take_step(&lanes[3], form, tick, &n_ticks)
             tick += 1
-        close_block(run, at, tick)
-        steps -= tick
-
-
-cdef inline void run_interleaved(Run** runs, Form form, int64_t steps) noexcept nogil:
-    """Advance LANES runs together, until one of them finishes its last episode."""
-    cdef Cursor at[LANES]
-    cdef int tick, n, lane
-    cdef bint done = False
-    while steps > 0 and not done:
-        tick, n = 0, min(steps, BLOCK)
-        for lane in range(LANES):
-            at[lane] = open_block(runs[lane], form, n)
-        while tick < n and not done:
-            done |= take_step(runs[0], form, &at[0], tick)
-            done |= take_step(runs[1], form, &at[1], tick)
-            done |= take_step(runs[2], form, &at[2], tick)
-            done |= take_step(runs[3], form, &at[3], tick)
-            tick += 1
-        for lane in range(LANES):
-            close_block(runs[lane], at[lane], tick)
-        steps -= tick
+        steps -= n_ticks
+        for lane in range(n_lanes):
+            lanes[lane].progress.steps += n_ticks
+            if lanes[lane].progress.episodes >= lanes[lane].stop_episode:
+                steps = 0
+    for lane in range(n_lanes):
+        runs[lane].progress = lanes[lane].progress

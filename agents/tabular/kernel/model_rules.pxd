@@ -1,57 +1,83 @@
 # Rules that plan with the learned model. Sutton and Barto, sections 8.2 to 8.4.
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from choice cimport best_value, larger, nudge, set_value
+from choice cimport best_future, best_value, larger, nudge, set_value
 from dice cimport on_visit
 from learned_model cimport recall, remember
 from one_step cimport q_learning
 from run cimport Form, Run, Seen, Step
 from splitmix cimport next_word, scale_bits
 
+cdef enum:
+    REPLAYS_AT_ONCE = 16
 
-cdef inline double worth(const Run* run, Form form, const Seen* outcome) noexcept nogil:
-    """r + γ max Q(s', ·)"""
-    if outcome.next_state < 0:
-        return outcome.reward
-    return outcome.reward + run.settings.gamma * best_value(run, form, outcome.next_state)
+cdef struct Replay:
+    Py_ssize_t state
+    Py_ssize_t action
+    Py_ssize_t next_state
+    double reward
+    double step_size
+
+
+cdef inline double future(const Run* run, Form form, Py_ssize_t next_state) noexcept nogil:
+    """max Q(s', ·) for a state as the model codes it."""
+    return best_future(run, form, next_state, next_state < 0)
 
 
 cdef inline void dyna_q(Run* run, Form form, const Step* step) noexcept nogil:
     """Q-learning on the real step, and then on steps that the model makes up."""
     q_learning(run, form, step)
     remember(run, step)
-    cdef uint64_t rng = run.progress.rng, word
-    cdef int64_t left = run.settings.planning_steps, now = run.dice.first_step + step.tick
-    cdef double bonus = run.settings.bonus, scheduled = run.dice.learning_rate[step.tick], target, rate
-    cdef Py_ssize_t n_pairs = run.progress.n_known * form.width, drawn, state, action, pair
+    cdef Replay replays[REPLAYS_AT_ONCE]
+    cdef int64_t left = run.settings.planning_steps, n, i
+    cdef double target
     while left:
+        n = min(left, REPLAYS_AT_ONCE)
+        draw_replays(run, form, step.tick, replays, n)
+        for i in range(n):
+            target = replays[i].reward + run.settings.gamma * future(run, form, replays[i].next_state)
+            nudge(run, form, replays[i].state, replays[i].action, replays[i].step_size, target)
+        left -= n
+
+
+cdef inline void draw_replays(Run* run, Form form, Py_ssize_t tick, Replay* replays, int64_t n) noexcept nogil:
+    """Made-up steps from pairs that were tried. They don't depend on the values, so many are drawn at once."""
+    cdef uint64_t rng = run.progress.rng, word
+    cdef uint32_t drawn
+    cdef Py_ssize_t state, action, pair, next_state
+    cdef double reward, rate
+    cdef const Seen* outcome
+    while n:
         word = next_word(&rng)
-        drawn = scale_bits(word >> 32, n_pairs)
-        state, action = run.known[<uint32_t>drawn // <uint32_t>form.width], <uint32_t>drawn % <uint32_t>form.width
+        drawn = scale_bits(word >> 32, run.progress.n_known * form.width)
+        state, action = run.known[drawn // <uint32_t>form.width], drawn % <uint32_t>form.width
         pair = state * form.width + action
         if run.pairs[pair].first_seen:
-            target = worth(run, form, recall(run, pair, <uint32_t>word / 4294967296.0))
-        elif bonus:  # Dyna-Q+ supposes that an untried action stays put and pays nothing
-            target = run.settings.gamma * best_value(run, form, state)
+            outcome = recall(run, pair, <uint32_t>word / 4294967296.0)
+            reward, next_state = outcome.reward, outcome.next_state
+        elif run.settings.bonus:  # Dyna-Q+ supposes that an untried action stays put and pays nothing
+            reward, next_state = 0, state
         else:
             continue
-        if bonus:
-            target += bonus * sqrt(<double>(now - run.pairs[pair].last_tried))
-        rate = on_visit(&run.settings.learning_rate, scheduled, larger(run.visits[pair], 1))
-        nudge(run, form, state, action, rate, target)
-        left -= 1
+        if run.settings.bonus:
+            reward += run.settings.bonus * sqrt(<double>(run.dice.first_step + tick - run.pairs[pair].last_tried))
+        rate = on_visit(&run.settings.learning_rate, run.dice.learning_rate[tick], larger(run.visits[pair], 1))
+        replays[0] = Replay(state, action, next_state, reward, rate)
+        replays += 1
+        n -= 1
     run.progress.rng = rng
 
 
 cdef inline double expected_backup(const Run* run, Form form, Py_ssize_t pair) noexcept nogil:
     """Σ p(s', r | s, a) (r + γ max Q(s', ·))"""
-    cdef int32_t entry = run.pairs[pair].first_seen
-    cdef double total = 0
-    while entry:
-        total += run.seen[entry].count / run.pairs[pair].count * worth(run, form, &run.seen[entry])
-        entry = run.seen[entry].next_of_pair
+    cdef const Seen* outcome = &run.seen[run.pairs[pair].first_seen]
+    cdef double total = 0, worth
+    while outcome != run.seen:
+        worth = outcome.reward + run.settings.gamma * future(run, form, outcome.next_state)
+        total += outcome.count / run.pairs[pair].count * worth
+        outcome = &run.seen[outcome.next_of_pair]
     return total
 
 

@@ -94,6 +94,5 @@ cdef inline void sarsa_lambda(Run* run, Form form, const Step* step) noexcept no
 
 cdef inline void q_lambda(Run* run, Form form, const Step* step) noexcept nogil:
     """Watkins's Q(λ): what follows an exploratory action says nothing about the greedy policy before it."""
-    if run.q[step.pair] < best_value(run, form, step.state):
-        release(run)
+    run.progress.n_held *= run.q[step.pair] >= best_value(run, form, step.state)
     follow_traces(run, step, greedy_future(run, form, step))

@@ -1,9 +1,9 @@
 # The one-step rules: each moves Q(s, a) towards r + γ × (what the next state is worth).
 # Sutton and Barto, Reinforcement Learning: An Introduction, sections 6.4 to 6.7.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
-from choice cimport best_value, expected_value, greedy_action, legal_in, nudge, set_value, step_size
+from choice cimport best_future, expected_value, greedy_action, legal_in, nudge, set_value, step_size
 from run cimport Form, Run, Step
 from splitmix cimport next_word
 
@@ -14,8 +14,7 @@ cdef inline void learn_from(Run* run, Form form, const Step* step, double future
 
 
 cdef inline double greedy_future(const Run* run, Form form, const Step* step) noexcept nogil:
-    """max Q(s', ·)"""
-    return 0 if step.terminated else best_value(run, form, step.next_state)
+    return best_future(run, form, step.next_state, step.terminated)
 
 
 cdef inline double chosen_future(const Run* run, Form form, const Step* step) noexcept nogil:
@@ -44,7 +43,7 @@ cdef inline void double_q(Run* run, Form form, const Step* step) noexcept nogil:
     cdef const double* judge = run.twins + size * (1 - (word >> 63))
     cdef double target = step.reward
     if not step.terminated:
-        row += greedy_action(learner + row, legal_in(run, form, step.next_state), form.width, word & 0x7FFFFFFF)
+        row += greedy_action(learner + row, legal_in(run, form, step.next_state), form.width, <uint32_t>word)
         target += run.settings.gamma * judge[row]
     learner[step.pair] += step_size(run, step.pair, step.tick) * (target - learner[step.pair])
     set_value(run, form, step.state, step.action, (learner[step.pair] + judge[step.pair]) / 2)

@@ -31,7 +31,7 @@ cdef struct Step:
     Py_ssize_t next_action  # for on-policy rules; -1 after termination
     bint terminated
     bint last  # terminated or truncated
-    int tick  # the step's place in the block of dice
+    Py_ssize_t tick  # the step's place in the block of dice
 
 # What a loop knows in advance. Passed as constants, these specialise the inline functions.
 cdef struct Form:
@@ -89,9 +89,10 @@ cdef struct Dice:
     uint32_t ticket[BLOCK + 1]
     uint32_t luck[BLOCK + 1]
     uint32_t choice[BLOCK + 1]
+    int32_t odds[BLOCK + 1]  # of exploring
     double learning_rate[BLOCK + 1]
     double exploration[BLOCK + 1]
-    bint settled  # both schedules have reached their end, so those two arrays stand
+    bint settled  # both schedules have reached their end, so their arrays stand
 
 cdef struct Greedy:
     double value
@@ -141,6 +142,7 @@ cdef struct Run:
     Settings settings
     Progress progress
     int64_t step_limit
+    int64_t last_tick  # the place among the dice at which that limit falls
     int64_t stop_step
     int64_t stop_episode
     double* curve

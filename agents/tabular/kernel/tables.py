@@ -53,7 +53,7 @@ def allocate(rule: Rule, n_states: int, n_actions: int, masked: bool) -> dict[st
     plans: dict[str, tuple[tuple[int, ...], np.dtype]] = {
         "q": (shape, np.dtype("f8")),
         "visits": (shape, np.dtype("f8")),
-        "greedy": ((n_states,), GREEDY),
+        "greedy": ((1 + n_states,), GREEDY),
         "curve": ((CURVE_POINTS, 2), np.dtype("f8")),
     }
     if masked:
