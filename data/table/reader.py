@@ -186,4 +186,4 @@ def load_table(path: StrPath, target: str, **options: Any) -> tuple[pd.DataFrame
         raise ValueError(f"{path} has no column to learn from besides {target!r}")
     if not known.any():
         raise ValueError(f"{path} has no labels in column {target!r}")
-    return frame[known].reset_index(drop=True), labels[known]
+    return frame[known], labels[known]
