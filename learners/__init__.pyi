@@ -1,4 +1,5 @@
 from .active.learner import ActiveLearner as ActiveLearner
+from .continual.metrics import continual_metrics as continual_metrics
 from .ensemble.bagging import BaggingClassifier as BaggingClassifier
 from .ensemble.bagging import BaggingRegressor as BaggingRegressor
 from .ensemble.boosting import AdaBoostClassifier as AdaBoostClassifier
