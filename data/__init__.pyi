@@ -4,4 +4,7 @@ from .datasets import SHIFTS as SHIFTS
 from .datasets import Shift as Shift
 from .datasets import load_dataset as load_dataset
 from .datasets import load_shift as load_shift
+from .meta_tasks import FewShotTasks as FewShotTasks
+from .meta_tasks import SineTasks as SineTasks
+from .meta_tasks import TaskBatch as TaskBatch
 from .table.reader import read_table as read_table
