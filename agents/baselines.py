@@ -21,6 +21,7 @@ from gymloom.core.checks import count, number, one_of
 from gymloom.core.extras import require_extra
 from gymloom.core.files import StrPath
 from gymloom.core.progress import progress
+from gymloom.envs.finite.trust import stream_options
 
 require_extra("deep", "Stable-Baselines3 (ppo, dqn, a2c)")
 
@@ -32,9 +33,10 @@ ALGORITHMS: dict[str, Any] = {"ppo": sb3.PPO, "dqn": sb3.DQN, "a2c": sb3.A2C, "m
 
 
 class Baseline:
-    """PPO, DQN, A2C or MaskablePPO, with settings that suit small tasks. `settings` override them; `model` is SB3's own.
+    """PPO, DQN, A2C or MaskablePPO, with settings that suit small tasks.
 
-    SB3 draws from the global generators. A baseline keeps its own state of them, and leaves yours alone.
+    `settings` override those, and `model` is SB3's own object. SB3 draws from the global generators; a
+    baseline keeps its own state of them, and leaves yours alone.
     """
 
     def __init__(
@@ -60,6 +62,9 @@ class Baseline:
         with self._own_generators("learn"):
             arguments = {"device": "cpu", **copy.deepcopy(self.settings)}  # A2C edits what it is given
             self.model = algorithm("MlpPolicy", self._adapted(env), seed=self.seed, **arguments)
+        # DQN explores with its action space's generator, which it would otherwise share with `env`.
+        self.model.action_space = copy.deepcopy(self.model.action_space)
+        self._predicting_space = copy.deepcopy(self.model.action_space)
 
     @staticmethod
     def setting_names(name: str) -> list[str]:
@@ -91,6 +96,7 @@ class Baseline:
 
             # Someone else may have used the environment since the last call.
             self.model.env.seed((self.seed + first) % 2**32)
+            self.model.env.set_options(stream_options(self.env, first))
             self.model._last_obs = None
             self.model.learn(steps, callback=on_step, reset_num_timesteps=False)
         return self
@@ -114,8 +120,10 @@ class Baseline:
         if deterministic:
             actions, _ = self.model.predict(np.asarray(observation), deterministic=True, **masks)
         else:
+            exploring = copy.copy(self.model)
+            exploring.action_space = self._predicting_space
             with self._own_generators("predict"):
-                actions, _ = self.model.predict(np.asarray(observation), deterministic=False, **masks)
+                actions, _ = exploring.predict(np.asarray(observation), deterministic=False, **masks)
         return actions + self._first_action, None  # adding also turns a 0-d array into a scalar
 
     @property
@@ -199,7 +207,9 @@ class _MasksFromInfo(gym.Wrapper[Any, Any, Any, Any]):
         if self._mask is None and self.env.has_wrapper_attr("action_masks"):
             return self.env.get_wrapper_attr("action_masks")()
         return (
-            np.broadcast_to(True if self._mask is None else self._mask, int(discrete_actions(self.action_space).n))
+            np.broadcast_to(
+                True if self._mask is None else self._mask, int(discrete_actions(self.action_space).n)
+            )
             != 0
         )
 

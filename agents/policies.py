@@ -10,7 +10,7 @@ import numpy as np
 
 from gymloom.agents.random_agent import RandomAgent
 from gymloom.agents.tabular.agent import TabularAgent
-from gymloom.envs.finite.trust import trusted_model
+from gymloom.envs.finite.trust import trusted_tasks
 
 Env = gym.Env[Any, Any]
 
@@ -45,7 +45,7 @@ def policy_table(agent: Any, env: Env) -> np.ndarray | None:
         if not agent.masked:
             return agent.policy
     elif type(agent) is RandomAgent:
-        mdp: Any = trusted_model(env)
+        mdp = (trusted_tasks(env) or [])[0]
         offered = mdp.action_mask if agent.masked else None
         weights = np.ones((mdp.n_states, mdp.n_actions)) if offered is None else offered
         return weights / weights.sum(axis=1, keepdims=True)
@@ -64,9 +64,9 @@ def _is_feed_forward(agent: Any, env: Env) -> bool:
 
 def greedy_table(agent: Any, env: Env, masked: bool) -> np.ndarray:
     """Ask `predict` about every state."""
-    mdp, space = trusted_model(env), env.observation_space
-    if mdp is None:
+    if (tasks := trusted_tasks(env)) is None:
         raise AttributeError("a network's policy is a table only on an environment with a trusted model")
+    mdp, space = tasks[0], env.observation_space
     states, table = np.arange(mdp.n_states), []
     for batch in np.array_split(
         states, min(len(states), 1 + len(states) * gym.spaces.flatdim(space) // ONE_HOT_ENTRIES)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gymloom.agents.spaces import describe_space, space_from
 from gymloom.core.files import StrPath
+from gymloom.envs.finite.trust import is_stream
 
 Env = gym.Env[Any, Any]
 
@@ -31,7 +32,8 @@ def describe_env(env: Env) -> dict[str, Any]:
     if isinstance(base, NoEnvironment):
         return base.description
     arguments = {k: v for k, v in (base.spec.kwargs if base.spec else {}).items() if k != "render_mode"}
-    letters = getattr(base, "cells", getattr(base, "desc", None))  # ours, or Gymnasium's toy text
+    # Ours, or Gymnasium's toy text. A stream's map depends on the moment.
+    letters = None if is_stream(env) else getattr(base, "cells", getattr(base, "desc", None))
     return {
         "id": base.spec.id if base.spec else type(base).__name__,
         "arguments": json.loads(json.dumps(arguments, default=_brief, skipkeys=True)),

@@ -13,7 +13,9 @@ SCORES = {
 }
 SHAPES = [(5, 1), (10, 1), (10, 5), (30, 1)]
 
-print("| Scores |", " | ".join(f"{runs} runs × {tasks}" for runs, tasks in SHAPES), "|\n|---|---|---|---|---|")
+print(
+    "| Scores |", " | ".join(f"{runs} runs × {tasks}" for runs, tasks in SHAPES), "|\n|---|---|---|---|---|"
+)
 for name, draw in SCORES.items():
     for label, statistic in [("IQM", iqm), ("mean", mean)]:
         truth, cells = statistic(draw(size=4_000_000)), []

@@ -15,7 +15,7 @@ class Entry(NamedTuple):
     summary: str
     entry_point: str = GRID
     kwargs: dict[str, Any] | None = None
-    finite: bool = True
+    finite: bool = True  # one finite model, which gives it a native vector form
     agents: tuple[str, ...] = ("q-learning", "ppo", "dqn", "random")  # what a comparison runs unless told
     for_tables: dict[str, Any] | None = None  # arguments that suit it to a tabular agent
 
@@ -35,6 +35,13 @@ ENVIRONMENTS = [
     Entry("Maze", "a random maze of any size", "gymloom.envs.grid.maze:MazeEnv"),
     Entry("DeepSea", "one rewarding path among 2^size", "gymloom.envs.finite.presets:DeepSeaEnv"),
     Entry("RiverSwim", "a large reward against the current", "gymloom.envs.finite.presets:RiverSwimEnv"),
+    Entry(
+        "GridStream",
+        "a gridworld whose goal, walls or actions change",
+        "gymloom.envs.grid.stream:GridStreamEnv",
+        finite=False,
+        agents=("q-learning", "dyna-q", "ppo", "dqn", "random"),
+    ),
     Entry(
         "Labeling",
         "choose which rows to label",

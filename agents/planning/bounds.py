@@ -54,6 +54,7 @@ def _run(
 def _longest_stay(iteration: Iteration, margin: float) -> float:
     """An upper bound on N, over the choices within `margin` of the best: the value of being paid 1 a step."""
     choices, gamma = iteration.choices, iteration.gamma
+    iteration.drop_sweeper()
     q = choices.action_values(iteration.values, gamma)
     good = choices.only(np.flatnonzero(q >= iteration.values[choices.owners] - margin - iteration.residual))
     if gamma == 1 and (good.steps_to(good.ending_states()) < 0).any():

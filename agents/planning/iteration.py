@@ -41,6 +41,7 @@ class Iteration:
             )
         self.values, self.policy = values, choices.first[:-1]
         self.residual = self.rounding = np.inf
+        self._underflowed = False
 
     @cached_property
     def sweeper(self) -> Sweeper:
@@ -54,6 +55,7 @@ class Iteration:
         for _ in range(passes or (4 if self.choices.n_states < FEW_STATES else 40)):
             values = self.sweeper.sweep(self.values, target / 4, relative / 4)
             change = self._adopt(values)
+            self._underflowed |= self.sweeper.underflowed
             if self._within(target) and (
                 self.gamma == 1 or (change <= relative * np.abs(values) + 1e-270).all()
             ):
@@ -86,9 +88,13 @@ class Iteration:
             if self.gamma == 1 and not _ends(choices, policy).all():
                 raise UnboundedError("an agent can collect reward for ever")
 
+    def drop_sweeper(self) -> None:
+        """Free its copy of the model; it is made again if it is needed."""
+        vars(self).pop("sweeper", None)
+
     def hides_rewards(self) -> bool:
         """Whether the discount has shrunk some state's prospects below what floating point can hold."""
-        return self.gamma < 1 and self.sweeper.underflowed and bool((self.values[self.depth > 0] == 0).any())
+        return self.gamma < 1 and self._underflowed and bool((self.values[self.depth > 0] == 0).any())
 
     def _adopt(self, values: np.ndarray) -> np.ndarray:
         backed_up, self.policy = self.choices.backup(values, self.gamma)

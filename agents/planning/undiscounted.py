@@ -5,6 +5,8 @@ solutions and a greedy policy may never leave; each such region becomes one stat
 good. And from some states no policy is sure to end its episode; their value is −∞, and they are left out.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -29,12 +31,10 @@ class Reduction:
             raise UnboundedError("some episodes never end, and keep being paid")
         self.reduced = merged
         if not safe.all():
-            rows, number = np.flatnonzero(safe), np.cumsum(self.bounded) - 1
-            matrix = merged.matrix[rows][:, np.flatnonzero(self.bounded)]
-            self.reduced = Choices.from_matrix(
-                matrix, merged.ends[rows], merged.rewards[rows], number[merged.owners[rows]]
-            )
-            self.origin = self.origin[rows]
+            kept, number = merged.only(np.flatnonzero(safe)), np.cumsum(self.bounded, dtype=np.int32) - 1
+            first = kept.first[np.append(self.bounded, True)]
+            self.reduced = replace(kept, indices=number[kept.indices], first=first)
+            self.origin = self.origin[safe]
 
     def _merge(self) -> tuple[Choices, np.ndarray]:
         """The merged model, and the choice that each of its own came from, or -1 for staying."""

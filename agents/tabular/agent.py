@@ -18,8 +18,6 @@ from gymloom.agents.tabular.schedules import Rate, Visits
 from gymloom.agents.tabular.settings import Setting, kernel_settings, share
 from gymloom.core.checks import count, number, positive
 from gymloom.core.files import StrPath
-from gymloom.envs.finite.mdp import FiniteMDP
-from gymloom.envs.finite.trust import is_watched, trusted_model
 
 DEFAULT_STEP_SIZE = Visits(20)
 
@@ -131,7 +129,7 @@ class TabularAgent:
     @property
     def compiled(self) -> bool:
         """Whether `learn` runs on the environment's model, in the compiled loop, rather than by `step()`."""
-        return self._fused_model() is not None
+        return not self._is_overridden() and training.fused_tasks(self.env) is not None
 
     def learn(
         self,
@@ -227,10 +225,8 @@ class TabularAgent:
         built_in = getattr(method, "__func__", None) is getattr(TabularAgent, name)
         return None if built_in and (name == "act" or self._rule != Rule.PYTHON_RULE) else method
 
-    def _fused_model(self) -> FiniteMDP | None:
-        if self._override("act") or self._override("update") or is_watched(self.env):
-            return None
-        return trusted_model(self.env)
+    def _is_overridden(self) -> bool:
+        return bool(self._override("act") or self._override("update"))
 
     def _own_learner(self) -> Learner:
         if self._learning_thread not in (None, threading.get_ident()):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gymloom.agents.tabular.agent import TabularAgent
 from gymloom.agents.tabular.kernel.tables import Rule
-from gymloom.agents.tabular.schedules import Rate, Visits
+from gymloom.agents.tabular.schedules import Rate
 from gymloom.agents.tabular.settings import Setting, share
 from gymloom.core.checks import count, number, positive
 from gymloom.envs.finite.mdp import FiniteMDP
@@ -17,14 +17,14 @@ from gymloom.envs.finite.mdp import FiniteMDP
 Env = gym.Env[Any, Any]
 
 MAX_PLANNING_STEPS = 10**6
-DYNA_STEP_SIZE = Visits(2)  # each real step is replayed many times
 
 
 class _ModelBased(TabularAgent):
     """The model counts each pair's outcomes, so it is right for stochastic tasks.
 
-    With `model_window`, it weighs about that many of a pair's latest visits, and so follows a task that
-    changes. A window of 1 is the textbook's deterministic model.
+    It forgets what it knew of a pair when a streak of one outcome shows that the task has changed. For slow
+    drift, `model_window` weighs only about that many of a pair's latest visits.
+    A window of 1 is the textbook's deterministic model.
     """
 
     _unused_settings: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class _ModelBased(TabularAgent):
 
 
 class DynaQ(_ModelBased):
-    """Q-learning on each real step, and on `planning_steps` more that the model makes up.
+    """Q-learning on each real step, and then `planning_steps` expected backups of pairs drawn at random.
 
     A `bonus` κ makes it Dyna-Q+: planning adds κ √τ to the reward of a pair untried for τ steps.
     """
@@ -77,11 +77,10 @@ class DynaQ(_ModelBased):
         *,
         planning_steps: int = 10,
         bonus: float = 0.0,
-        learning_rate: Rate = DYNA_STEP_SIZE,
         **settings: Any,
     ):
         self.planning_steps, self.bonus = planning_steps, bonus
-        super().__init__(env, learning_rate=learning_rate, **settings)
+        super().__init__(env, **settings)
 
 
 class PrioritizedSweeping(_ModelBased):

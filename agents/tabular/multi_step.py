@@ -13,8 +13,7 @@ from gymloom.core.checks import count
 
 Env = gym.Env[Any, Any]
 
-# The longer a return, the noisier it is, and the sooner the step size should fall.
-GENTLE_STEP_SIZE, GENTLEST_STEP_SIZE = Visits(5), Visits(2)
+NEARLY_A_MEAN = Visits(2)  # a whole episode's return is noisy, and has no bias to forget
 
 
 class NStepSarsa(TabularAgent):
@@ -23,11 +22,9 @@ class NStepSarsa(TabularAgent):
     _rule = Rule.N_STEP_SARSA
     n_steps = Setting(partial(count, low=1))
 
-    def __init__(
-        self, env: Env, *, n_steps: int = 3, learning_rate: Rate = GENTLE_STEP_SIZE, **settings: Any
-    ):
+    def __init__(self, env: Env, *, n_steps: int = 3, **settings: Any):
         self.n_steps = n_steps
-        super().__init__(env, learning_rate=learning_rate, **settings)
+        super().__init__(env, **settings)
 
 
 class MonteCarlo(TabularAgent):
@@ -35,29 +32,25 @@ class MonteCarlo(TabularAgent):
 
     _rule = Rule.MONTE_CARLO
 
-    def __init__(self, env: Env, *, learning_rate: Rate = GENTLEST_STEP_SIZE, **settings: Any):
+    def __init__(self, env: Env, *, learning_rate: Rate = NEARLY_A_MEAN, **settings: Any):
         super().__init__(env, learning_rate=learning_rate, **settings)
 
 
-class SarsaLambda(TabularAgent):
-    """SARSA with replacing eligibility traces. `trace_decay` is λ; a trace below 0.0001 is dropped."""
-
-    _rule = Rule.SARSA_LAMBDA
-    trace_decay = Setting(share)
-
-    def __init__(
-        self, env: Env, *, trace_decay: float = 0.6, learning_rate: Rate = GENTLE_STEP_SIZE, **settings: Any
-    ):
-        self.trace_decay = trace_decay
-        super().__init__(env, learning_rate=learning_rate, **settings)
-
-
-class QLambda(TabularAgent):
-    """Watkins's Q(λ): Q-learning with traces that an exploratory action cuts. `trace_decay` is λ."""
-
-    _rule = Rule.Q_LAMBDA
+class _WithTraces(TabularAgent):
     trace_decay = Setting(share)
 
     def __init__(self, env: Env, *, trace_decay: float = 0.6, **settings: Any):
         self.trace_decay = trace_decay
         super().__init__(env, **settings)
+
+
+class SarsaLambda(_WithTraces):
+    """SARSA with replacing eligibility traces. `trace_decay` is λ; a trace below 0.0001 is dropped."""
+
+    _rule = Rule.SARSA_LAMBDA
+
+
+class QLambda(_WithTraces):
+    """Watkins's Q(λ): Q-learning with traces that an exploratory action cuts. `trace_decay` is λ."""
+
+    _rule = Rule.Q_LAMBDA

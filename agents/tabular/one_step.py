@@ -1,10 +1,16 @@
 """Agents that learn from each step by itself. Their rules are in kernel/one_step.pxd."""
 
+from typing import Any
+
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gymloom.agents.tabular.agent import TabularAgent
 from gymloom.agents.tabular.kernel.tables import Rule
+from gymloom.agents.tabular.schedules import Rate, Visits
+
+HALF_AS_FAST = Visits(40)  # each of two tables learns from half of the visits
 
 
 class QLearning(TabularAgent):
@@ -29,6 +35,9 @@ class DoubleQLearning(TabularAgent):
     """Two tables: one names the best next action and the other values it, which removes maximization bias."""
 
     _rule = Rule.DOUBLE_Q
+
+    def __init__(self, env: gym.Env[Any, Any], *, learning_rate: Rate = HALF_AS_FAST, **settings: Any):
+        super().__init__(env, learning_rate=learning_rate, **settings)
 
     @property
     def q_tables(self) -> np.ndarray:

@@ -21,6 +21,7 @@ AgentT = TypeVar("AgentT", bound="TabularAgent")
 
 PLAIN_TABLES = ["q", "visits", "curve", "legal", "twins", "sampled_values"]
 OUTCOME_FIELDS = ["pair", "next_state", "count", "reward", "reward_variance"]
+PAIR_FIELDS = ["last_tried", "streak_state", "streak_length", "streak_chance"]
 OUR_ATTRIBUTES = {"env", "seed", "n_states", "n_actions"} | {
     f"_{name}"
     for name in [
@@ -44,7 +45,7 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
         arrays |= {
             f"seen.{field}": tables["seen"][field][1 : progress["n_seen"] + 1] for field in OUTCOME_FIELDS
         }
-        arrays |= {f"pairs.{field}": tables["pairs"][field] for field in ("last_tried", "priority")}
+        arrays |= {f"pairs.{field}": tables["pairs"][field] for field in [*PAIR_FIELDS, "priority"]}
 
     attributes = {}
     for name in sorted(vars(agent).keys() - OUR_ATTRIBUTES):
@@ -125,7 +126,9 @@ def _restore(agent: "TabularAgent", saved: dict[str, Any], arrays: dict[str, np.
             (np.maximum(outcomes["next_state"], ~outcomes["next_state"]) < agent.n_states).all(), "model"
         )
         _require(
-            arrays["pairs.last_tried"].shape == arrays["pairs.priority"].shape == (tables["q"].size,), "model"
+            all(arrays[f"pairs.{f}"].shape == tables["pairs"].shape for f in [*PAIR_FIELDS, "priority"]),
+            "model",
         )
-        tables["pairs"]["last_tried"] = arrays["pairs.last_tried"]
+        for field in PAIR_FIELDS:
+            tables["pairs"][field] = arrays[f"pairs.{field}"]
         agent._learner.restore_model(outcomes, arrays["pairs.priority"].astype(np.float64))

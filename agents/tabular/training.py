@@ -8,11 +8,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import gymnasium as gym
+
 from gymloom.agents.tabular.kernel import _loops
 from gymloom.agents.tabular.kernel._stepping import Stepper
 from gymloom.core.checks import LARGEST_COUNT, count, n_workers
 from gymloom.core.progress import progress
-from gymloom.envs.finite.trust import step_limit
+from gymloom.envs.finite.mdp import FiniteMDP
+from gymloom.envs.finite.trust import is_stream, is_watched, step_limit, stream_options, trusted_tasks
 
 if TYPE_CHECKING:
     from gymloom.agents.tabular.agent import TabularAgent
@@ -48,7 +51,8 @@ def learn_all(
     n_jobs = n_workers(n_jobs)
 
     with _claimed(agents):
-        jobs = [_Job(agent, n_steps, n_episodes) for agent in agents]
+        worlds = {key: _World(env) for key, env in {id(agent.env): agent.env for agent in agents}.items()}
+        jobs = [_Job(agent, worlds[id(agent.env)], n_steps, n_episodes) for agent in agents]
         description = type(agents[0]).__name__ if len(agents) == 1 else f"{len(agents)} agents"
         with progress(description, 1, show=progress_bar) as show:
 
@@ -57,7 +61,7 @@ def learn_all(
                     show(sum(job.share_done() for job in jobs) / len(jobs))
 
             # The compiled agents together, and then each of the others from start to end.
-            for batch in [[job for job in jobs if job.model], *([job] for job in jobs if not job.model)]:
+            for batch in [[job for job in jobs if job.tasks], *([job] for job in jobs if not job.tasks)]:
                 while batch:
                     for job in batch:
                         job.aim(every)
@@ -67,33 +71,60 @@ def learn_all(
     return agents
 
 
+def fused_tasks(env: gym.Env[Any, Any]) -> list[FiniteMDP] | None:
+    """The models that the compiled loop may run on in place of `env`."""
+    return None if is_watched(env) else trusted_tasks(env)
+
+
+class _World:
+    """What is worked out once for all the agents that share an environment."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        self.tasks, self.limit = fused_tasks(env), step_limit(env) or LARGEST_COUNT // 2
+        self.stream: Any = env.unwrapped if is_stream(env) else None
+
+
 class _Job:
     """One agent's part in a call."""
 
-    def __init__(self, agent: "TabularAgent", n_steps: int, n_episodes: int) -> None:
-        self.agent, self.learner = agent, agent._learner
-        self.model = model = agent._fused_model()
+    def __init__(self, agent: "TabularAgent", world: _World, n_steps: int, n_episodes: int) -> None:
+        self.agent, self.learner, self.world, env = agent, agent._learner, world, agent.env
+        self.tasks = None if agent._is_overridden() else world.tasks
         self.first_step, self.n_steps = agent.num_timesteps, n_steps
         self.first_episode, self.n_episodes = agent.num_episodes, n_episodes
-        self.limit = step_limit(agent.env) or LARGEST_COUNT // 2
-        if (agent.env.observation_space, agent.env.action_space) != (agent._observations, agent._actions):
+        if (env.observation_space, env.action_space) != (agent._observations, agent._actions):
             raise ValueError("the agent's env no longer has the spaces that its table was made for")
-        if model is None:
+        if self.tasks is None:
             self.learner.abandon_episode()
             overrides = agent._override("act"), agent._override("update")
+            options = stream_options(env, self.first_step)
             self.stepper = Stepper(
-                self.learner, agent.env, agent._indexer, int(agent._actions.start), *overrides
+                self.learner, env, options, agent._indexer, int(agent._actions.start), *overrides
             )
         elif agent.masked:
-            if model.action_mask is None:
+            if self.tasks[0].action_mask is None:
                 raise ValueError("masked=True needs info['action_mask'], which this environment doesn't give")
-            self.learner.tables["legal"][:] = model.action_mask
+            self.learner.tables["legal"][:] = self.tasks[0].action_mask
 
     def aim(self, every: int) -> None:
-        stop_step = min(self.first_step + self.n_steps, self.learner.steps + every)
-        self.learner.aim(stop_step, self.first_episode + self.n_episodes)
-        if self.model is not None:
-            self.learner.attach(self.model.sampler, self.limit)
+        """Set the next pause: the end, a callback, or the end of the episode in which a stream's task is up."""
+        learner, stream, task = self.learner, self.world.stream, 0
+        stop_step = self.first_step + min(
+            self.n_steps, ((learner.steps - self.first_step) // every + 1) * every
+        )
+        stop_episode = self.first_episode + self.n_episodes
+        if self.tasks and stream is not None:
+            began = learner.progress["episode_start"]
+            if began == learner.steps:
+                learner.abandon_episode()  # its start was drawn from the task before
+            task = stream.task_at(began)
+            if task < stream.task_at(learner.steps):
+                stop_episode = learner.episodes + 1
+            elif task + 1 < len(self.tasks):
+                stop_step = min(stop_step, (task + 1) * stream.steps_per_task)
+        learner.aim(stop_step, stop_episode)
+        if self.tasks:
+            learner.attach(self.tasks[task].sampler, self.world.limit)
 
     def share_done(self) -> float:
         done = self.learner.steps - self.first_step, self.learner.episodes - self.first_episode
@@ -183,7 +214,7 @@ def _run_groups(groups: list[list[_Job]], n_jobs: int, report: Callable[[], None
 def _slices(group: list[_Job]) -> Iterator[None]:
     """Run a group to its aim, pausing after each slice."""
     learners = [job.learner for job in group]
-    advance = partial(_loops.advance, learners) if group[0].model else group[0].stepper.advance
+    advance = partial(_loops.advance, learners) if group[0].tasks else group[0].stepper.advance
     size = FIRST_SLICE
     while not any(learner.finished for learner in learners):
         began, before = time.perf_counter(), learners[0].steps

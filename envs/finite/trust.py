@@ -48,6 +48,8 @@ FROZEN_LAKE = "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv"
 CLIFF_WALKING = "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv"
 TAXI = "gymnasium.envs.toy_text.taxi.TaxiEnv"
 
+STREAM = "its task changes, so take one of env.unwrapped.tasks"
+
 # Many agents often share an environment. An entry holds what its model was read from, to notice edits.
 _read_before: WeakKeyDictionary[Env, tuple[object, FiniteMDP]] = WeakKeyDictionary()
 
@@ -82,8 +84,22 @@ def _known_flaw(env: Env) -> str | None:
     return None
 
 
+def is_stream(env: Env) -> bool:
+    """Whether the environment goes through several finite models, its `tasks`."""
+    return isinstance(env.unwrapped, FiniteMDPEnv) and hasattr(env.unwrapped, "task_at")
+
+
+def stream_options(env: Env, steps: int) -> dict[str, int] | None:
+    """The options with which a seeded reset puts a stream where it is after `steps`."""
+    return {"steps": steps} if is_stream(env) else None
+
+
 def reason_to_doubt(env: Env) -> str | None:
-    """Why the environment's model can't be taken on trust, or None if it can."""
+    """Why the environment can't be taken on trust to be one model, or None if it can."""
+    return STREAM if is_stream(env) else _reason_to_doubt_tasks(env)
+
+
+def _reason_to_doubt_tasks(env: Env) -> str | None:
     path = class_path(env.unwrapped)
     ours = isinstance(env.unwrapped, FiniteMDPEnv) and path.startswith("gymloom.envs.")
     if not ours and path not in (FROZEN_LAKE, CLIFF_WALKING, TAXI):
@@ -91,6 +107,13 @@ def reason_to_doubt(env: Env) -> str | None:
     if any("step" in vars(layer) or "reset" in vars(layer) for layer in [*_wrappers(env), env.unwrapped]):
         return "its step() or reset() has been replaced"
     return _known_flaw(env)
+
+
+def trusted_tasks(env: Env) -> list[FiniteMDP] | None:
+    """A stream's models, or another environment's one, if they are known."""
+    if is_stream(env):
+        return None if _reason_to_doubt_tasks(env) else env.get_wrapper_attr("tasks")
+    return None if (mdp := trusted_model(env)) is None else [mdp]
 
 
 def trusted_model(env: Env) -> FiniteMDP | None:
@@ -109,7 +132,7 @@ def trusted_model(env: Env) -> FiniteMDP | None:
 
 def declared_model(env: Env, start: ArrayLike | None) -> FiniteMDP:
     """The model that the user vouches for, with the environment's time limit."""
-    if flaw := _known_flaw(env):
+    if flaw := STREAM if is_stream(env) else _known_flaw(env):
         raise ValueError(f"cannot read a model from this environment: {flaw}")
     base = env.unwrapped
     mdp = base.mdp.replace(start=start) if isinstance(base, FiniteMDPEnv) else _read_table(base, start)

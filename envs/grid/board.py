@@ -19,6 +19,7 @@ class Board(NamedTuple):
     cells: np.ndarray  # a letter for each state, row by row
     headings: Sequence[int] | None  # where each action points, if actions are moves
     wind: Sequence[int] | None = None
+    first_state: int = 0
 
 
 def has_board(env: gym.Env[Any, Any]) -> bool:
@@ -33,7 +34,7 @@ def board_of(env: gym.Env[Any, Any]) -> Board:
     if not has_board(env):
         raise TypeError(f"{type(base).__name__} is not a gridworld, FrozenLake, CliffWalking or finite MDP")
     if isinstance(base, GridWorldEnv):
-        return Board(base.cells, (UP, RIGHT, DOWN, LEFT), base.wind)
+        return Board(base.cells, base.headings, base.wind, base.first_state)
     if class_path(base) == FROZEN_LAKE:
         return Board(parse_layout(base.desc), (LEFT, DOWN, RIGHT, UP))
     if class_path(base) == CLIFF_WALKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gymloom.core.checks import count, number, one_of
 from gymloom.envs.finite.env import FiniteMDPEnv
-from gymloom.envs.grid.dynamics import grid_mdp
+from gymloom.envs.grid.dynamics import DOWN, LEFT, RIGHT, UP, grid_mdp
 from gymloom.envs.grid.layout import CLIFF, FLOOR, GOAL, PIT, START, WALL, Layout, parse_layout
 
 DEFAULT_LAYOUT = """
@@ -48,6 +48,8 @@ class GridWorldEnv(FiniteMDPEnv):
     ) -> None:
         one_of("observation", observation, ["index", "coordinates"])
         self.cells = parse_layout(layout)
+        self.headings: tuple[int, ...] = (UP, RIGHT, DOWN, LEFT)
+        self.first_state = 0  # the state of the first cell
         self.shape = height, width = self.cells.shape
         if wind is not None:
             if np.shape(wind) != (width,):
@@ -71,5 +73,5 @@ class GridWorldEnv(FiniteMDPEnv):
     def _text(self) -> str:
         letters = self.cells.copy()
         if self.state is not None:
-            letters.flat[self.state] = ord("@")
+            letters.flat[self.state - self.first_state] = ord("@")
         return "".join(row.tobytes().decode() + "\n" for row in letters)

@@ -54,6 +54,10 @@ class BoardView:
         trail: Sequence[int] = (),
     ) -> np.ndarray:
         """Values that are not finite get no heat, and negative actions no arrow."""
+        if first := self.board.first_state:
+            state, trail = None if state is None else state - first, [s - first for s in trail]
+        own = slice(first, first + len(self.letters))
+        values, policy = (None if table is None else table[own] for table in (values, policy))
         frame = self.plain.copy() if values is None else self._tiles(self._heat(values))
         surface = as_surface(frame)
         self._draw_trail(surface, trail)
@@ -73,7 +77,7 @@ class BoardView:
     def legend(self, values: np.ndarray, width: int) -> np.ndarray:
         """A strip that says which value each colour stands for."""
         strip = np.full((LEGEND_HEIGHT, width, 3), sprites.PAPER, np.uint8)
-        low, high = self._range(values)
+        low, high = self._range(values[self.board.first_state :][: len(self.letters)])
         left, right = sprites.text(f"value  {_short(low)}", 20), sprites.text(_short(high), 20)
         x0, x1 = min(width // 3, 110), width - min(width // 5, 64)
         strip[11:21, x0:x1] = sprites.HEAT[np.linspace(0, 255, x1 - x0).astype(int)]

@@ -90,7 +90,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
         if solver == "randomized" or (solver == "auto" and max(n, d) > 500 and keep < 0.8 * min(n, d)):
             _, values, directions = randomized_svd(centred, keep, random_state=self.random_state)
         else:
-            _, values, directions = linalg.svd(centred, full_matrices=False, check_finite=False)
+            try:
+                _, values, directions = linalg.svd(centred, full_matrices=False, check_finite=False)
+            except linalg.LinAlgError:  # LAPACK's fast driver can fail to converge on dependent columns
+                _, values, directions = linalg.svd(centred, full_matrices=False, lapack_driver="gesvd")
         return values**2, directions, total
 
     def _transform(self, X: np.ndarray) -> np.ndarray:

@@ -191,14 +191,11 @@ def agent_loop(name: str, offset: float):
                 for _planned in range(10):
                     x = xorshift(x)
                     n = below(x, n_held)
-                    i, j, k = held[n, 0], held[n, 1], 0
-                    left = uniform(x) * visits[i, j]
-                    while k < fan - 1 and left >= counts[i, j, k]:
-                        left, k = left - counts[i, j, k], k + 1
-                    target = rewards[i, j, k] + (
-                        0.0 if ends[i, j, k] else GAMMA * top(q, next_states[i, j, k])
-                    )
-                    q[i, j] += (offset + 1) / (offset + visits[i, j]) * (target - q[i, j])
+                    i, j, target = held[n, 0], held[n, 1], 0.0
+                    for k in range(fan):
+                        future = 0.0 if ends[i, j, k] else top(q, next_states[i, j, k])
+                        target += counts[i, j, k] * (rewards[i, j, k] + GAMMA * future)
+                    q[i, j] = target / visits[i, j]
             if sweeping:
                 counts[s, a, k] += 1
                 if counts[s, a, k] == 1 and not ended:

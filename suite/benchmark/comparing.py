@@ -18,7 +18,7 @@ from gymloom.core.checks import count, n_workers, one_of
 from gymloom.core.extras import has_extra, install_hint
 from gymloom.core.files import StrPath
 from gymloom.core.progress import progress
-from gymloom.envs.finite.trust import trusted_model
+from gymloom.envs.finite.trust import trusted_tasks
 
 MAX_RUNS = 10**6
 # A batch is stored when it ends, so it is kept to a few seconds' work and a modest size.
@@ -138,7 +138,7 @@ def _plan(pairing: Pairing, seed: int) -> _Plan:
             agent.learn(0)
     except (ValueError, TypeError, AssertionError) as error:  # Stable-Baselines3 asserts
         raise ValueError(f"{pairing.agent.label} can't run on {pairing.env.label}: {error}") from error
-    instant = pairing.agent.family == "fixed" and trusted_model(env) is not None
+    instant = pairing.agent.family == "fixed" and trusted_tasks(env) is not None
     env.close()
     if not batched:
         return _Plan(pairing, key, 0, instant)

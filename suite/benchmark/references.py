@@ -1,6 +1,7 @@
 """What a report says about an environment apart from the agents: its floor, its optimum and its map."""
 
 import warnings
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ DISCOUNTS = [0.99, 0.9999]
 MOST_WORK = 2e10  # outcomes × horizon, beyond which the random policy's exact score takes minutes
 
 
-def optimal_policy(scorer: Scorer) -> np.ndarray:
+def optimal_policy(scorer: Scorer, task: int = 0) -> np.ndarray:
+    assert scorer.tasks is not None
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return max((solve(scorer.env, gamma, tolerance=1e-4).policy for gamma in DISCOUNTS), key=scorer.exact)
+        policies = [solve(scorer.tasks[task], gamma, tolerance=1e-4).policy for gamma in DISCOUNTS]
+    return max(policies, key=lambda policy: scorer.exact(policy, task))
 
 
 def describe(recipe: EnvRecipe, protocol: Protocol) -> dict[str, Any]:
@@ -31,14 +34,17 @@ def describe(recipe: EnvRecipe, protocol: Protocol) -> dict[str, Any]:
         "optimal": None,
         "random": None,
     }
-    if (mdp := scorer.mdp) is not None:
-        best = optimal_policy(scorer)
-        description["optimal"] = scorer.exact(best)
+    if tasks := scorer.tasks:
+        mdp, best = tasks[0], [optimal_policy(scorer, task) for task in range(len(tasks))]
+        description["optimal"] = fmean(map(scorer.exact, best, range(len(tasks))))
         if len(mdp.rewards) * (scorer.horizon or 0) <= MOST_WORK:
-            description["random"] = scorer.exact(np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions))
-        if has_board(env) and mdp.n_states <= MOST_STATES_PICTURED:
+            uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
+            description["random"] = fmean(scorer.exact(uniform, task) for task in range(len(tasks)))
+        if scorer.stream is not None:
+            description["score_name"] = "mean return over the tasks"
+        elif has_board(env) and mdp.n_states <= MOST_STATES_PICTURED:
             board = board_of(env)
             description["board"] = [board.cells.tolist(), board.headings, board.wind]
-            description["policy"] = best.tolist()
+            description["policy"] = best[0].tolist()
     env.close()
     return description

@@ -24,10 +24,6 @@ class Protocol:
     episodes: int
     points: int
 
-    @property
-    def spacing(self) -> int:
-        return max(1, -(-self.steps // self.points))
-
 
 @dataclass(frozen=True)
 class Pairing:
@@ -52,30 +48,56 @@ class Run:
 
 
 def _mark(run: Run, scorer: Scorer, agent: Any, seed: int, steps: int, seconds: float, final: bool) -> None:
-    score, run.details = scorer.score(agent, seed, final=final)
+    score, details = scorer.score(agent, seed, final=final)
     run.curve.append((steps, seconds, score))
+    if (by_task := details.pop("by_task", None)) is not None:
+        if steps == 0 and not final:
+            run.details["untrained"] = by_task
+        elif final or steps in scorer.task_ends():
+            run.details.setdefault("accuracy_matrix", []).append(by_task)
+        if final:
+            _add_metrics(run.details)
+    run.details |= details
+
+
+def _add_metrics(details: dict[str, Any]) -> None:
+    """Over the tasks that the run reached."""
+    from gymloom.learners.continual.metrics import continual_metrics
+
+    n, untrained = len(details["accuracy_matrix"]), details.pop("untrained", None)
+    details["metrics"] = continual_metrics(
+        [row[:n] for row in details["accuracy_matrix"]], untrained and untrained[:n]
+    )
+
+
+def _checkpoints(protocol: Protocol, scorer: Scorer) -> list[int]:
+    """The steps, after the first and before the last, at which a run is scored."""
+    spacing = -(-protocol.steps // protocol.points)
+    return sorted(
+        {*range(spacing, protocol.steps, spacing), *(s for s in scorer.task_ends() if s < protocol.steps)}
+    )
 
 
 def run_batch(pairing: Pairing, seeds: list[int], n_jobs: int = 1) -> list[Run]:
     """Compiled agents, together through `learn_all`. Each gets its share of the time."""
     env, scorer, steps = pairing.make_env(), pairing.make_scorer(), pairing.protocol.steps
     agents, runs = [pairing.agent.make(env, seed) for seed in seeds], [Run() for _ in seeds]
-    done, seconds, work = 0, 0.0, len(agents) * pairing.protocol.spacing * SECONDS_A_STEP
-    while True:
+    done, seconds, pace = 0, 0.0, SECONDS_A_STEP
+    for stop in [0, *_checkpoints(pairing.protocol, scorer), steps]:
+        if stretch := stop - done:
+            threads = min(n_jobs, len(agents)) if pace * stretch * len(agents) > WORTH_THREADS else 1
+            began = time.perf_counter()
+            learn_all(agents, stretch, n_jobs=threads)
+            pace = (time.perf_counter() - began) * threads / (stretch * len(agents))
+            done, seconds = stop, seconds + pace * stretch
         for run, agent, seed in zip(runs, agents, seeds, strict=True):
             _mark(run, scorer, agent, seed, done, seconds, done == steps)
-        if done == steps:
-            return runs
-        threads = min(n_jobs, len(agents)) if work > WORTH_THREADS else 1
-        stretch, began = min(pairing.protocol.spacing, steps - done), time.perf_counter()
-        learn_all(agents, stretch, n_jobs=threads)
-        work = (time.perf_counter() - began) * threads
-        done, seconds = done + stretch, seconds + work / len(agents)
+    return runs
 
 
 def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
     """Any agent. `learn` is called once, with the whole budget, and the clock stops while it is scored."""
-    steps, spacing, run = pairing.protocol.steps, pairing.protocol.spacing, Run()
+    steps, checkpoints, run = pairing.protocol.steps, set(_checkpoints(pairing.protocol, scorer)), Run()
     env = StepCounter(pairing.make_env())
     env.reset(seed=seed)
     env.action_space.seed(seed)
@@ -86,7 +108,7 @@ def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
 
     def on_step(count: int) -> None:
         nonlocal began
-        if count % spacing == 0 and count < steps:
+        if count in checkpoints:
             seconds = time.perf_counter() - began
             _mark(run, scorer, agent, seed, count, seconds, False)
             began = time.perf_counter() - seconds

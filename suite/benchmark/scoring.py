@@ -8,7 +8,7 @@ import numpy as np
 
 from gymloom.agents.planning.solve import exact_return
 from gymloom.agents.policies import greedy_actor, policy_table
-from gymloom.envs.finite.trust import class_path, step_limit, trusted_model
+from gymloom.envs.finite.trust import class_path, is_stream, step_limit, trusted_tasks
 
 DEFAULT_HORIZON = 1000
 FIRST_EVALUATION_SEED = 1_000_000
@@ -31,30 +31,48 @@ class Scorer:
 
     def __init__(self, env: gym.Env[Any, Any], horizon: int | None, episodes: int) -> None:
         self.env, self.horizon, self.episodes = env, horizon_of(env, horizon), episodes
-        self.mdp = trusted_model(env)
-        self._known: dict[bytes, float] = {}  # many runs, and most checkpoints, repeat a policy
+        self.tasks = trusted_tasks(env)
+        self.stream: Any = env.unwrapped if is_stream(env) else None
+        self._known: dict[tuple[int, bytes], float] = {}  # many runs, and most checkpoints, repeat a policy
 
     def score(self, agent: Any, seed: int, *, final: bool) -> tuple[float, dict[str, Any]]:
         """The score, and details for the report. A point along the curve plays a fifth of the episodes."""
-        table = None if self.mdp is None else policy_table(agent, self.env)
+        table = None if self.tasks is None else policy_table(agent, self.env)
+        tasks = range(1 if self.stream is None else len(self.stream.tasks))
+        details: dict[str, Any] = {"method": "exact"}
         if table is None:
-            return self._play(agent, seed, self.episodes if final else max(1, self.episodes // 5))
-        pictured = final and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED
-        return self.exact(table), {"method": "exact", **({"policy": table.tolist()} if pictured else {})}
+            episodes = self.episodes if final else max(1, self.episodes // 5)
+            played = [self._play(agent, seed, episodes, task) for task in tasks]
+            scores, details = [score for score, _ in played], played[0][1]
+        else:
+            scores = [self.exact(table, task) for task in tasks]
+            if final and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED:
+                details["policy"] = table.tolist()
+        return sum(scores) / len(scores), details if self.stream is None else details | {"by_task": scores}
 
-    def exact(self, table: np.ndarray) -> float:
-        assert self.mdp is not None
-        key = table.tobytes()
+    def exact(self, table: np.ndarray, task: int = 0) -> float:
+        assert self.tasks is not None
+        key = task, table.tobytes()
         if key not in self._known:
-            if len(self._known) * len(key) > 2**26:
+            if len(self._known) * table.nbytes > 2**26:
                 self._known.clear()
-            self._known[key] = exact_return(self.mdp, table, self.horizon or DEFAULT_HORIZON)
+            self._known[key] = exact_return(self.tasks[task], table, self.horizon or DEFAULT_HORIZON)
         return self._known[key]
 
-    def _play(self, agent: Any, seed: int, episodes: int) -> tuple[float, dict[str, Any]]:
+    def task_ends(self) -> range:
+        """The steps at which each task of a stream but the last is up."""
+        length, n_tasks = (
+            (1, 1) if self.stream is None else (self.stream.steps_per_task, len(self.stream.tasks))
+        )
+        return range(length, n_tasks * length, length)
+
+    def _play(self, agent: Any, seed: int, episodes: int, task: int) -> tuple[float, dict[str, Any]]:
         scores, reports = [], []
+        options = {} if self.stream is None else {"options": {"steps": task * self.stream.steps_per_task}}
         for episode in range(episodes):
-            observation, info = self.env.reset(seed=FIRST_EVALUATION_SEED + seed * self.episodes + episode)
+            observation, info = self.env.reset(
+                seed=FIRST_EVALUATION_SEED + seed * self.episodes + episode, **options
+            )
             act, total, length, ended = greedy_actor(agent), 0.0, 0, False
             while not ended and length != self.horizon:
                 observation, reward, terminated, truncated, info = self.env.step(act(observation, info))

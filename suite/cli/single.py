@@ -67,7 +67,7 @@ def train(
     )
     optimal = (
         ""
-        if scorer.mdp is None
+        if scorer.tasks is None or scorer.stream is not None
         else f"; the optimal policy scores {scorer.exact(optimal_policy(scorer)):z.4g}"
     )
     print(f"Its greedy policy scores {score:z.4g} ({details['method']}){optimal}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from gymloom.data.table.features import TableEncoder
 from gymloom.labeler.classes import Classes
@@ -68,7 +69,8 @@ class Sitting:
         for answer, items in zip(answers, match_answers(task, answers), strict=True):
             self._place(answer, items)
 
-        matrix = TableEncoder(task.kinds).fit_transform(task.frame)
+        # Sparse, because a dense matrix would be standardised again and lose the encoder's column weights.
+        matrix = sparse.csr_array(TableEncoder(task.kinds).fit_transform(task.frame))
         self._learner = ActiveLearner(matrix, audit=AUDIT_SHARE if audit else 0, random_state=seed)
         self._history: dict[int, np.ndarray] = {}  # predictions, by the number of labels behind them
         self._replay()

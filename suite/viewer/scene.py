@@ -8,6 +8,7 @@ import numpy as np
 
 from gymloom.agents.spaces import indexer_for
 from gymloom.envs.finite.env import TRAIL_LENGTH
+from gymloom.envs.finite.trust import is_stream
 from gymloom.envs.grid import sprites
 from gymloom.envs.grid.board import board_of, has_board
 from gymloom.envs.grid.view import BoardView
@@ -30,11 +31,14 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
         self.trail: deque[int] = deque(maxlen=TRAIL_LENGTH)
         self.episode, self.length, self.total = 0, 0, 0.0
         self.ended = False
+        self._task: int | None = None
 
     def reset(self, **arguments: Any) -> Any:
         observation, info = self.env.reset(**arguments)
         self.episode, self.length, self.total, self.ended = self.episode + 1, 0, 0.0, False
         self.trail.clear()
+        if self.view is not None and is_stream(self.env) and info.get("task") != self._task:
+            self.view, self._task = BoardView(board_of(self.env)), info.get("task")
         self._follow(observation)
         return observation, info
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymloom.agents.policies import greedy_actor, policy_table
 from gymloom.agents.tabular.agent import TabularAgent
 from gymloom.benchmark.scoring import horizon_of
-from gymloom.envs.finite.trust import trusted_model
+from gymloom.envs.finite.trust import trusted_tasks
 from gymloom.viewer.outlets import Live, Reel
 from gymloom.viewer.scene import Scene
 
@@ -16,7 +16,7 @@ LEARNING_FRAMES = 60
 
 def _knowledge(agent: Any, scene: Scene) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The values and the greedy actions to draw. A state that has taught the agent nothing stays blank."""
-    if scene.view is None or trusted_model(scene.env) is None:
+    if scene.view is None or trusted_tasks(scene.env) is None:
         return None, None
     policy = policy_table(agent, scene.env)
     if not isinstance(agent, TabularAgent) or policy is None:

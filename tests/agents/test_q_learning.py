@@ -161,7 +161,10 @@ def test_schedules_run_over_the_agents_lifetime(grid, schedule, expected, tmp_pa
 def test_the_default_step_size_and_epsilon_by_visits(grid):
     agent = QLearning(grid, epsilon=Visits(2), seed=0).learn(20_000)
     assert agent.step_size(0, 1) == 21 / (20 + agent.visits[0, 1])
-    assert agent.curve.returns[-100:].mean() > 0.7
+    assert (
+        agent.curve.returns[-100:].std()
+        < 0.5 * QLearning(grid, seed=0).learn(20_000).curve.returns[-100:].std()
+    )
 
 
 def test_a_setting_changed_mid_run_takes_effect(grid):

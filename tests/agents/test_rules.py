@@ -19,7 +19,7 @@ def make(kind, **settings):
 
 
 def test_the_reference_case():
-    env = gym.make("gymloom/GridWorld-v0")
+    env = gym.make("gymloom/GridWorld-v0", max_steps=10**6)
     agent = agents.QLearning(env, learning_rate=0.5, gamma=0.95, epsilon=0.2, seed=0)
     assert agent.learn(1).q_table[0].min() == -0.5
     assert agent.learn(episodes=1).q_table[29, 2] == 5

@@ -195,14 +195,17 @@ cdef class Learner:
         cdef double visits = larger(self.run.visits[state * self.run.n_actions + action], 1)
         return on_visit(&self.run.settings.learning_rate, self.run.dice.learning_rate[tick], visits)
 
-    def update(self, Py_ssize_t state, Py_ssize_t action, double reward, Py_ssize_t next_state, bint terminated, next_action):
+    def update(
+        self, Py_ssize_t state, Py_ssize_t action, double reward, Py_ssize_t next_state, bint terminated, next_action
+    ):
         self.check(state, action)
         self.check(next_state, 0)
         if not isfinite(reward):
             raise ValueError(f"the reward must be finite, not {reward}")
         cdef Run* run = &self.run
         cdef Form form = general_form(run, self.rule)
-        cdef Step step = Step(state, action, state * form.width + action, reward, next_state, -1, terminated, terminated, 0)
+        cdef Py_ssize_t pair = state * form.width + action
+        cdef Step step = Step(state, action, pair, reward, next_state, -1, terminated, terminated, 0)
         if is_on_policy(self.rule) and not terminated:
             if next_action is None:
                 next_action = run.progress.action if self.driven else self.act(next_state)

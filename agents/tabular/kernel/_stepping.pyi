@@ -17,9 +17,10 @@ class Stepper:
         self,
         learner: Learner,
         env: gym.Env[Any, Any],
+        options: dict[str, int] | None,
         indexer: Indexer,
         first_action: int,
-        act: Callable[..., Any] | None,
-        update: Callable[..., Any] | None,
+        own_act: Callable[..., Any] | None,
+        own_update: Callable[..., Any] | None,
     ) -> None: ...
     def advance(self, steps: int) -> None: ...

@@ -69,20 +69,20 @@ cdef inline _plain(value):
 
 
 cdef class Stepper:
-    """Drives one environment for one call of `learn`. `act` and `update` are a subclass's own, or None."""
+    """Drives one environment for one call of `learn`. `own_act` and `own_update` are a subclass's, or None."""
 
     cdef Run* run
     cdef Form form
-    cdef object learner, env, env_step, act, update
+    cdef object learner, env, options, env_step, act, update
     cdef Indexer indexer
     cdef Py_ssize_t first_action
     cdef bint seeded
 
-    def __init__(self, learner, env, Indexer indexer, Py_ssize_t first_action, act, update):
+    def __init__(self, learner, env, options, Indexer indexer, Py_ssize_t first_action, own_act, own_update):
         self.run = <Run*>PyCapsule_GetPointer(learner.capsule, "gymloom.Run")
         self.form = general_form(self.run, learner.rule)
-        self.learner, self.env, self.env_step, self.act, self.update = learner, env, env.step, act, update
-        self.indexer, self.first_action = indexer, first_action
+        self.learner, self.env, self.env_step, self.act, self.update = learner, env, env.step, own_act, own_update
+        self.indexer, self.first_action, self.options = indexer, first_action, options
 
     cdef Py_ssize_t arrive(self, observation, info, bint terminated) except -1:
         cdef Py_ssize_t state = self.indexer.find(observation)
@@ -115,7 +115,8 @@ cdef class Stepper:
         if self.seeded:
             observation, info = self.env.reset()
         else:
-            observation, info = self.env.reset(seed=word_at(~self.run.progress.start_key, self.run.progress.steps) >> 33)
+            seed = word_at(~self.run.progress.start_key, self.run.progress.steps) >> 33
+            observation, info = self.env.reset(seed=seed, **({"options": self.options} if self.options else {}))
         self.seeded = True
         self.run.progress.state = self.arrive(observation, info, False)
 

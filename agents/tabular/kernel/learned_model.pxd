@@ -41,9 +41,24 @@ cdef inline void remember(Run* run, const Step* step) noexcept nogil:
     pair.count += 1
     pair.last_tried = run.dice.first_step + step.tick
     outcome.count += 1
+    if outcome.count < pair.count:
+        notice_change(run, step.pair, outcome)
     cdef double surprise = step.reward - outcome.reward
     outcome.reward += surprise / outcome.count
     outcome.reward_variance += (surprise * (step.reward - outcome.reward) - outcome.reward_variance) / outcome.count
+
+
+cdef inline void notice_change(Run* run, Py_ssize_t index, Seen* outcome) noexcept nogil:
+    """A streak of one outcome that the model gave a chance in a billion means that the task has changed."""
+    cdef PairModel* pair = &run.pairs[index]
+    cdef bint goes_on = pair.streak_state == outcome.next_state
+    pair.streak_state = outcome.next_state
+    pair.streak_length = 1 + goes_on * pair.streak_length
+    pair.streak_chance = (pair.streak_chance if pair.streak_length > 1 else 1) * outcome.count / pair.count
+    if pair.streak_chance < 1e-9:
+        fade(run, pair, 0)
+        pair.count = outcome.count = run.visits[index] = pair.streak_length
+        pair.streak_length = 0
 
 
 cdef inline void fade(Run* run, PairModel* pair, double share) noexcept nogil:
@@ -53,13 +68,3 @@ cdef inline void fade(Run* run, PairModel* pair, double share) noexcept nogil:
         # Zero at last, because arithmetic on subnormal numbers is slow.
         run.seen[entry].count = run.seen[entry].count * share if run.seen[entry].count > 1e-12 else 0
         entry = run.seen[entry].next_of_pair
-
-
-cdef inline const Seen* recall(const Run* run, Py_ssize_t pair, double uniform) noexcept nogil:
-    """An outcome of a tried pair, each as often as it was seen."""
-    cdef const Seen* outcome = &run.seen[run.pairs[pair].first_seen]
-    cdef double left = uniform * run.pairs[pair].count
-    while outcome.next_of_pair and left >= outcome.count:
-        left -= outcome.count
-        outcome = &run.seen[outcome.next_of_pair]
-    return outcome

@@ -3,82 +3,57 @@
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from choice cimport best_future, best_value, larger, nudge, set_value
+from choice cimport best_future, best_value, nudge, set_value
 from dice cimport on_visit
-from learned_model cimport recall, remember
+from learned_model cimport remember
 from one_step cimport q_learning
 from run cimport Form, Run, Seen, Step
 from splitmix cimport next_word, scale_bits
 
-cdef enum:
-    REPLAYS_AT_ONCE = 16
 
-cdef struct Replay:
-    Py_ssize_t state
-    Py_ssize_t action
-    Py_ssize_t next_state
-    double reward
-    double step_size
-
-
-cdef inline double future(const Run* run, Form form, Py_ssize_t next_state) noexcept nogil:
-    """max Q(s', ·) for a state as the model codes it."""
-    return best_future(run, form, next_state, next_state < 0)
-
-
-cdef inline void dyna_q(Run* run, Form form, const Step* step) noexcept nogil:
-    """Q-learning on the real step, and then on steps that the model makes up."""
-    q_learning(run, form, step)
-    remember(run, step)
-    cdef Replay replays[REPLAYS_AT_ONCE]
-    cdef int64_t left = run.settings.planning_steps, n, i
-    cdef double target
-    while left:
-        n = min(left, REPLAYS_AT_ONCE)
-        draw_replays(run, form, step.tick, replays, n)
-        for i in range(n):
-            target = replays[i].reward + run.settings.gamma * future(run, form, replays[i].next_state)
-            nudge(run, form, replays[i].state, replays[i].action, replays[i].step_size, target)
-        left -= n
-
-
-cdef inline void draw_replays(Run* run, Form form, Py_ssize_t tick, Replay* replays, int64_t n) noexcept nogil:
-    """Made-up steps from pairs that were tried. They don't depend on the values, so many are drawn at once."""
-    cdef uint64_t rng = run.progress.rng, word
-    cdef uint32_t drawn
-    cdef Py_ssize_t state, action, pair, next_state
-    cdef double reward, rate
-    cdef const Seen* outcome
-    while n:
-        word = next_word(&rng)
-        drawn = scale_bits(word >> 32, run.progress.n_known * form.width)
-        state, action = run.known[drawn // <uint32_t>form.width], drawn % <uint32_t>form.width
-        pair = state * form.width + action
-        if run.pairs[pair].first_seen:
-            outcome = recall(run, pair, <uint32_t>word / 4294967296.0)
-            reward, next_state = outcome.reward, outcome.next_state
-        elif run.settings.bonus:  # Dyna-Q+ supposes that an untried action stays put and pays nothing
-            reward, next_state = 0, state
-        else:
-            continue
-        if run.settings.bonus:
-            reward += run.settings.bonus * sqrt(<double>(run.dice.first_step + tick - run.pairs[pair].last_tried))
-        rate = on_visit(&run.settings.learning_rate, run.dice.learning_rate[tick], larger(run.visits[pair], 1))
-        replays[0] = Replay(state, action, next_state, reward, rate)
-        replays += 1
-        n -= 1
-    run.progress.rng = rng
+cdef inline double worth(const Run* run, Form form, const Seen* outcome) noexcept nogil:
+    return outcome.reward + run.settings.gamma * best_future(run, form, outcome.next_state, outcome.next_state < 0)
 
 
 cdef inline double expected_backup(const Run* run, Form form, Py_ssize_t pair) noexcept nogil:
     """Σ p(s', r | s, a) (r + γ max Q(s', ·))"""
     cdef const Seen* outcome = &run.seen[run.pairs[pair].first_seen]
-    cdef double total = 0, worth
+    if not outcome.next_of_pair:
+        return worth(run, form, outcome)
+    cdef double total = 0
     while outcome != run.seen:
-        worth = outcome.reward + run.settings.gamma * future(run, form, outcome.next_state)
-        total += outcome.count / run.pairs[pair].count * worth
+        total += outcome.count * worth(run, form, outcome)
         outcome = &run.seen[outcome.next_of_pair]
-    return total
+    return total / run.pairs[pair].count
+
+
+cdef inline void dyna_q(Run* run, Form form, const Step* step) noexcept nogil:
+    """Q-learning on the real step, and then on the model, from pairs that were tried, drawn at random."""
+    q_learning(run, form, step)
+    remember(run, step)
+    cdef uint64_t rng = run.progress.rng
+    cdef int64_t left = run.settings.planning_steps, now = run.dice.first_step + step.tick
+    # An expected backup has no noise to average away, so a step size that falls with the visits doesn't.
+    cdef double rate = on_visit(&run.settings.learning_rate, run.dice.learning_rate[step.tick], 1)
+    cdef double bonus = run.settings.bonus, target
+    cdef Py_ssize_t state, action, pair
+    cdef uint64_t word
+    while left:
+        word = next_word(&rng)
+        state = run.known[scale_bits(word >> 32, run.progress.n_known)]
+        action = scale_bits(<uint32_t>word, form.width)
+        pair = state * form.width + action
+        if run.pairs[pair].first_seen:
+            target = expected_backup(run, form, pair)
+        elif bonus:  # Dyna-Q+ supposes that an untried action stays put and pays nothing
+            target = run.settings.gamma * best_value(run, form, state)
+        else:
+            continue
+        if bonus:
+            target += bonus * sqrt(<double>(now - run.pairs[pair].last_tried))
+        nudge(run, form, state, action, rate, target)
+        left -= 1
+    run.progress.rng = rng
 
 
 cdef inline void prioritized_sweeping(Run* run, Form form, const Step* step) noexcept nogil:

@@ -122,6 +122,9 @@ cdef struct PairModel:
     double count
     int64_t last_tried
     double priority
+    int64_t streak_state  # the outcome of the latest visits, as Seen codes it
+    double streak_length
+    double streak_chance  # how likely the model found them
 
 # A posterior draw for one pair: its mean reward, and the prior's share of what follows.
 cdef struct Imagined:

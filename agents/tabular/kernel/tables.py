@@ -20,11 +20,14 @@ SEEN = np.dtype(
 )
 PAIR_MODEL = np.dtype(
     [
-        ("first_seen", "i4"),
-        ("place_in_queue", "i4"),
-        ("count", "f8"),
-        ("last_tried", "i8"),
-        ("priority", "f8"),
+        *[
+            ("first_seen", "i4"),
+            ("place_in_queue", "i4"),
+            ("count", "f8"),
+            ("last_tried", "i8"),
+            ("priority", "f8"),
+        ],
+        *[("streak_state", "i8"), ("streak_length", "f8"), ("streak_chance", "f8")],
     ]
 )
 IMAGINED = np.dtype([("reward", "f8"), ("chance", "f8"), ("next_state", "i8"), ("count", "f8")])

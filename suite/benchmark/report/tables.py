@@ -88,4 +88,5 @@ def as_latex(table: pd.DataFrame) -> str:
         return " & ".join(one_line(cell).translate(str.maketrans(LATEX)) for cell in cells) + " \\\\\n"
 
     body = "".join(map(line, table.to_numpy().tolist()))
-    return f"\\begin{{tabular}}{{llrrrrrrl}}\n\\toprule\n{line(list(table))}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n"
+    rules = f"\\toprule\n{line(list(table))}\\midrule\n{body}\\bottomrule\n"
+    return f"\\begin{{tabular}}{{llrrrrrrl}}\n{rules}\\end{{tabular}}\n"
