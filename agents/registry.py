@@ -50,6 +50,16 @@ AGENTS = {
     "a2c": Entry("Stable-Baselines3's A2C", "baselines:Baseline", "deep", ("a2c",)),
     "maskable-ppo": Entry("PPO that keeps to action masks", "baselines:Baseline", "deep", ("maskable-ppo",)),
     "random": Entry("every action equally often", "random_agent:RandomAgent", "fixed"),
+    "always-train": Entry("trains on every batch", "stream_rules:StreamRule", "stream", ("train", "train")),
+    "always-replay": Entry(
+        "replays with every batch", "stream_rules:StreamRule", "stream", ("replay", "replay")
+    ),
+    "boundary-ewc": Entry(
+        "consolidates when the task changes",
+        "stream_rules:StreamRule",
+        "stream",
+        ("train_ewc", "consolidate"),
+    ),
     **{
         name: Entry("always asks this strategy", "labeling:FixedStrategy", "labeling", (strategy,))
         for name, strategy in LABELING_AGENTS.items()

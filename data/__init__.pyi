@@ -7,4 +7,7 @@ from .datasets import load_shift as load_shift
 from .meta_tasks import FewShotTasks as FewShotTasks
 from .meta_tasks import SineTasks as SineTasks
 from .meta_tasks import TaskBatch as TaskBatch
+from .streams.kinds import STREAMS as STREAMS
+from .streams.plan import task_stream as task_stream
+from .streams.task import Task as Task
 from .table.reader import read_table as read_table

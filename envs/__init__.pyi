@@ -6,3 +6,4 @@ from .grid.env import GridWorldEnv as GridWorldEnv
 from .grid.stream import GridStreamEnv as GridStreamEnv
 from .grid.view import draw as draw
 from .labeling.env import LabelingEnv as LabelingEnv
+from .stream.env import TaskStreamEnv as TaskStreamEnv

@@ -64,6 +64,14 @@ ENVIRONMENTS = [
         ),
         for_tables={"observation": "discrete"},
     ),
+    Entry(
+        "TaskStream",
+        "choose how a learner trains on a stream of tasks",
+        "gymloom.envs.stream.env:TaskStreamEnv",
+        finite=False,
+        agents=("always-train", "always-replay", "boundary-ewc", "random", "q-learning", "ppo"),
+        for_tables={"observation": "discrete"},
+    ),
 ]
 
 

@@ -1,0 +1,1 @@
+"""Sequences of supervised tasks, for continual learning."""

@@ -1,0 +1,60 @@
+"""Elastic weight consolidation: the Fisher diagonal of a dense network, and the penalty that it builds."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gymloom.learners.continual._network import Network
+
+WEIGHTS, FISHER, ANCHOR = 0, 3, 4  # rows of a network's state
+MOST_ERRORS = 2**21  # numbers in one block's back-propagated errors
+
+
+def layers(vector: np.ndarray, sizes: tuple[int, ...]) -> list[np.ndarray]:
+    """Views of a parameter vector: a matrix a layer, with a row an input and the biases last."""
+    views, start = [], 0
+    for inputs, outputs in pairwise(sizes):
+        views.append(vector[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs))
+        start += views[-1].size
+    return views
+
+
+def fisher_diagonal(network: Network, X: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
+    """The mean over rows of the squared gradient of log p(y | x), with y drawn from the model.
+
+    A weight's gradient is its input times its unit's error, so the squares sum by a matrix product.
+    `codes` only pick each row's head.
+    """
+    sizes, total = network.sizes, np.zeros(network.state.shape[1])
+    weights, sums = layers(network.state[WEIGHTS], sizes), layers(total, sizes)
+    block, one_hot = max(1, MOST_ERRORS // (sizes[-1] * max(sizes[1:]))), np.eye(sizes[-1])
+    for start in range(0, len(X), block):
+        rows = slice(start, start + block)
+        inputs = [X[rows]]
+        for layer in weights[:-1]:
+            inputs.append(np.maximum(inputs[-1] @ layer[:-1] + layer[-1], 0))
+        p = network.probabilities(X[rows], None if codes is None else codes[rows])
+        # errors[i, y] is the outputs' error if row i had label y, scaled so that its square weighs p(y).
+        errors = np.sqrt(p)[:, :, None] * (p[:, None, :] - one_hot)
+        errors = np.where(abs(errors) < 1e-12, 0, errors).astype(np.float32)
+        for depth in reversed(range(len(weights))):
+            squares = np.einsum("iyj,iyj->ij", errors, errors)
+            sums[depth][:-1] += np.square(inputs[depth]).T @ squares
+            sums[depth][-1] += squares.sum(axis=0)
+            if depth:
+                errors = (errors.reshape(-1, sizes[depth + 1]) @ weights[depth][:-1].T).reshape(*p.shape, -1)
+                errors *= inputs[depth][:, None, :] > 0
+    return total / len(X)
+
+
+def add_penalty(network: Network, new: np.ndarray, decay: float | None) -> None:
+    """Anchor the present weights with precision `new`.
+
+    With no `decay` each task keeps its penalty: a sum of quadratics is one quadratic, centred on the
+    precision-weighted mean of their anchors. Otherwise old precision fades, and the anchor is the newest.
+    """
+    weights, old, anchor = network.state[WEIGHTS], network.state[FISHER], network.state[ANCHOR]
+    total = new + (1 if decay is None else decay) * old
+    kept = np.divide(old, total, out=np.zeros_like(total), where=total > 0) if decay is None else 0
+    anchor[:] = weights + kept * (anchor - weights)
+    old[:] = np.where(total < 1e-25, 0, np.minimum(total, 1e30))
