@@ -1,0 +1,17 @@
+from .adversarial import DANNClassifier as DANNClassifier
+from .autoencoder import Autoencoder as Autoencoder
+from .ewc import EWC as EWC
+from .fisher import fisher_diagonal as fisher_diagonal
+from .maml import MAML as MAML
+from .maml import maml_loss as maml_loss
+from .multitask import MultiTaskNetwork as MultiTaskNetwork
+from .multitask import stack_tasks as stack_tasks
+from .next_token import NextTokenModel as NextTokenModel
+from .optimizer import LearnedOptimizer as LearnedOptimizer
+from .optimizer import UpdateRule as UpdateRule
+from .problems import network_problems as network_problems
+from .problems import quadratic_problems as quadratic_problems
+from .stream import StreamNetwork as StreamNetwork
+from .transfer import TransferClassifier as TransferClassifier
+from .weights import load_weights as load_weights
+from .weights import save_weights as save_weights

@@ -1,0 +1,154 @@
+"""What the neural estimators share: checking rows, fitting, saving and loading."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from gymloom.core.checks import count
+from gymloom.core.files import StrPath
+from gymloom.learners.base import Learner
+from gymloom.learners.inputs import Matrix
+from gymloom.learners.neural.modules import as_input, as_tensor, infer, main_output
+from gymloom.learners.neural.training import Settings, batches, hold_out, seeded, train, usable_device
+from gymloom.learners.neural.weights import as_array, read_weights, restore, write_weights
+
+# The loss of one batch of rows from each group, given the share of training done.
+BatchLoss = Callable[[list[Tensor], float], Tensor]
+
+
+class NeuralLearner(Settings, Learner):
+    """A subclass is a dataclass of its own arguments, with `_build` and `fit`.
+
+    Attributes:
+        network_: the trained copy, in evaluation mode. A module that you passed never changes.
+        history_: each epoch's "loss" and, with `patience`, its "validation_loss".
+    """
+
+    _learned = "network_"
+    _facts: ClassVar[tuple[str, ...]] = ()  # fitted attributes, other than weights, that are saved
+
+    network_: Any
+    history_: dict[str, list[float]]
+    input_shape_: list[int]
+
+    def _build(self, X: Tensor | None) -> Any:
+        """The untrained network, from the arguments and the facts. X is None when weights will be loaded."""
+        raise NotImplementedError
+
+    def _rows(self, X: Matrix, *, fitting: bool) -> Tensor:
+        """Check a table, or an array of images or sequences."""
+        if fitting:
+            vars(self).pop("network_", None)
+        else:
+            check_is_fitted(self)
+        X = validate_data(self, as_array(X) if isinstance(X, Tensor) else X, reset=fitting, allow_nd=True)
+        if fitting:
+            self.input_shape_ = list(X.shape[1:])
+        elif list(X.shape[1:]) != self.input_shape_:
+            raise ValueError(f"X's rows have shape {X.shape[1:]}; fit saw {tuple(self.input_shape_)}")
+        return as_tensor(X)
+
+    @contextmanager
+    def _fitting(self, X: Tensor | None) -> Iterator[Any]:
+        """Yield a new network under this estimator's seed, and keep it if nothing goes wrong."""
+        vars(self).pop("network_", None)
+        device = usable_device(self.device)
+        with seeded(self.random_state, device):
+            network = self._build(X).to(device)
+            yield network
+        self.network_ = network.eval()
+
+    def _train_on_rows(self, network: nn.Module, groups: list[Tensor], loss: BatchLoss) -> None:
+        size = count("batch_size", self.batch_size, 1)
+        kept, held = (groups, groups) if self.patience is None else hold_out(groups, self.validation_fraction)
+        size = min(size, max(map(len, groups)))
+
+        def losses(done: float) -> Iterator[Tensor]:
+            return (loss(batch, done) for batch in batches(kept if network.training else held, size))
+
+        self.history_ = train(network, losses, self)
+
+    def save(self, path: StrPath) -> None:
+        """Save the arguments and the weights, without pickle. Modules and functions are code, and stay out."""
+        check_is_fitted(self)
+        arguments = self.get_params(deep=False)
+        del arguments["device"]
+        if isinstance(self.random_state, np.random.RandomState):
+            arguments["random_state"] = None
+        code = [name for name, value in arguments.items() if callable(value)]
+        names = ("history_", "input_shape_", "n_features_in_", "feature_names_in_", *self._facts)
+        facts = {name: vars(self)[name] for name in names if name in vars(self)}
+        header = {
+            "neural": type(self).__name__,
+            "arguments": {name: value for name, value in arguments.items() if name not in code},
+            "code": code,
+            "facts": facts,
+            "arrays": {name: fact.dtype.str for name, fact in facts.items() if isinstance(fact, np.ndarray)},
+        }
+        write_weights(path, json.loads(json.dumps(header, default=_plain)), self.network_)
+
+    @classmethod
+    def load(cls, path: StrPath, **arguments: Any) -> Self:
+        """Load what `save` saved. Pass your own modules again, with any weights, and a `device` if you like."""
+        header, weights = read_weights(path, cls.__name__)
+        try:
+            missing = [name for name in header["code"] if name not in arguments]
+            saved, facts = dict(header["arguments"]), dict(header["facts"])
+            facts.update({name: np.array(facts[name], dtype) for name, dtype in header["arrays"].items()})
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"{path} is damaged: its header is incomplete") from error
+        if missing:
+            raise ValueError(f"{path} holds weights and no code; pass {missing[0]}= to load, as it was built")
+        model = cls(**{**saved, **arguments})
+        vars(model).update(facts)
+        with model._fitting(None) as network:
+            restore(network, weights, path)
+        return model
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else list(value)
+
+
+class NeuralClassifier(ClassifierMixin, NeuralLearner):
+    """A classifier whose network gives logits."""
+
+    _facts: ClassVar[tuple[str, ...]] = ("classes_",)
+    classes_: np.ndarray
+
+    def _fit_classes(self, network: nn.Module, X: Tensor, codes: np.ndarray) -> None:
+        X = as_input(network, X)
+        targets = torch.as_tensor(codes, device=X.device)
+
+        def loss(batch: list[Tensor], done: float) -> Tensor:
+            return cross_entropy(main_output(network(X[batch[0]])), targets[batch[0]])
+
+        self._train_on_rows(network, [torch.arange(len(X))], loss)
+
+    def predict_proba(self, X: Matrix) -> np.ndarray:
+        """Each row's probability of each class, in the order of `classes_`."""
+        X = self._rows(X, fitting=False)
+        return as_array(torch.softmax(infer(self.network_, X), dim=1))
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        """Each row's most probable class."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+
+class HeadedClassifier(NeuralClassifier):
+    """A classifier whose network is a body and a head."""
+
+    @property
+    def body_(self) -> nn.Module:
+        """The trained body, to transfer to another task."""
+        check_is_fitted(self)
+        return self.network_.body
