@@ -13,7 +13,7 @@ Space = spaces.Space[Any]
 
 BOX_RECIPE = """\
 Bound it, then cut it into bins:
-    env = gym.wrappers.TransformObservation(env, lambda o: o.clip(low, high), gym.spaces.Box(low, high))
+    env = gym.wrappers.TransformObservation(env, lambda o: o.clip(low, high), gym.spaces.Box(low, high));
     env = gym.wrappers.DiscretizeObservation(env, bins=8)
 where low and high are float32 arrays of finite bounds"""
 

@@ -38,6 +38,8 @@ class LabelingEnv(ViewedEnv):
         noise: the chance that the oracle names a wrong class.
     """
 
+    score_name = "mean test accuracy"
+
     def __init__(
         self,
         dataset: Any = "digits",

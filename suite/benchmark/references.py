@@ -14,7 +14,6 @@ from gymloom.envs.grid.board import board_of, has_board
 
 # The reference policy is the best at any of these discounts. One alone can prefer a near pit to a far goal.
 DISCOUNTS = [0.99, 0.9999]
-MOST_WORK = 2e10  # outcomes × horizon, beyond which the random policy's exact score takes minutes
 
 
 def optimal_policy(scorer: Scorer, task: int = 0) -> np.ndarray:
@@ -32,16 +31,19 @@ def describe(recipe: EnvRecipe, protocol: Protocol) -> dict[str, Any]:
         "horizon": scorer.horizon,
         "score_name": getattr(env.unwrapped, "score_name", "return"),
         "optimal": None,
+        "optimal_name": "optimal policy",
         "random": None,
     }
     if tasks := scorer.tasks:
         mdp, best = tasks[0], [optimal_policy(scorer, task) for task in range(len(tasks))]
         description["optimal"] = fmean(map(scorer.exact, best, range(len(tasks))))
-        if len(mdp.rewards) * (scorer.horizon or 0) <= MOST_WORK:
+        if not scorer.too_large_for_chance():
             uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
             description["random"] = fmean(scorer.exact(uniform, task) for task in range(len(tasks)))
         if scorer.stream is not None:
             description["score_name"] = "mean return over the tasks"
+            if not scorer.stream.show_task:  # no one policy can reach it
+                description["optimal_name"] = "best of each task"
         elif has_board(env) and mdp.n_states <= MOST_STATES_PICTURED:
             board = board_of(env)
             description["board"] = [board.cells.tolist(), board.headings, board.wind]

@@ -56,18 +56,18 @@ def _mark(run: Run, scorer: Scorer, agent: Any, seed: int, steps: int, seconds: 
         elif final or steps in scorer.task_ends():
             run.details.setdefault("accuracy_matrix", []).append(by_task)
         if final:
-            _add_metrics(run.details)
+            _add_metrics(run.details, 1 + sum(end < steps for end in scorer.task_ends()))
     run.details |= details
 
 
-def _add_metrics(details: dict[str, Any]) -> None:
-    """Over the tasks that the run reached."""
+def _add_metrics(details: dict[str, Any], n: int) -> None:
+    """Over the n tasks that the run reached, if it was seen at the end of each."""
     from gymloom.learners.continual.metrics import continual_metrics
 
-    n, untrained = len(details["accuracy_matrix"]), details.pop("untrained", None)
-    details["metrics"] = continual_metrics(
-        [row[:n] for row in details["accuracy_matrix"]], untrained and untrained[:n]
-    )
+    matrix, untrained = details.pop("accuracy_matrix"), details.pop("untrained", None)
+    if len(matrix) == n:
+        details["accuracy_matrix"] = matrix
+        details["metrics"] = continual_metrics([row[:n] for row in matrix], untrained and untrained[:n])
 
 
 def _checkpoints(protocol: Protocol, scorer: Scorer) -> list[int]:

@@ -8,11 +8,14 @@ import numpy as np
 
 from gymloom.agents.planning.solve import exact_return
 from gymloom.agents.policies import greedy_actor, policy_table
+from gymloom.agents.tabular.one_step import QLearning
+from gymloom.envs.finite.env import FiniteMDPEnv
 from gymloom.envs.finite.trust import class_path, is_stream, step_limit, trusted_tasks
 
 DEFAULT_HORIZON = 1000
 FIRST_EVALUATION_SEED = 1_000_000
 MOST_STATES_PICTURED = 10_000
+MOST_WORK = 5e9  # outcomes × horizon
 
 
 def horizon_of(env: gym.Env[Any, Any], given: int | None) -> int | None:
@@ -44,6 +47,9 @@ class Scorer:
             episodes = self.episodes if final else max(1, self.episodes // 5)
             played = [self._play(agent, seed, episodes, task) for task in tasks]
             scores, details = [score for score, _ in played], played[0][1]
+        elif table.ndim == 2 and self.too_large_for_chance():
+            scores = [self._wander(agent, seed, task) for task in tasks]
+            details["method"] = f"mean of {self.episodes} episodes"
         else:
             scores = [self.exact(table, task) for task in tasks]
             if final and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED:
@@ -58,6 +64,20 @@ class Scorer:
                 self._known.clear()
             self._known[key] = exact_return(self.tasks[task], table, self.horizon or DEFAULT_HORIZON)
         return self._known[key]
+
+    def too_large_for_chance(self) -> bool:
+        """Whether the exact score of a policy that goes everywhere would take minutes."""
+        return any(len(task.rewards) * (self.horizon or 0) > MOST_WORK for task in self.tasks or ())
+
+    def _wander(self, agent: Any, seed: int, task: int) -> float:
+        """The random policy's mean return, from an agent that always explores, in the compiled loop."""
+        env = FiniteMDPEnv((self.tasks or [])[task], self.horizon)
+        masked = agent.masked and env.mdp.action_mask is not None
+        return float(
+            QLearning(env, epsilon=1, masked=masked, seed=seed)
+            .learn(episodes=self.episodes)
+            .curve.returns.mean()
+        )
 
     def task_ends(self) -> range:
         """The steps at which each task of a stream but the last is up."""

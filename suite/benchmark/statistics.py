@@ -66,8 +66,9 @@ def interval(
 ) -> tuple[float, float]:
     """A confidence interval `(low, high)` for `statistic`, from resampling whole runs.
 
-    A percentile bootstrap is too narrow on few runs. This is the wider, on each side, of a t interval on the
-    bootstrap's standard error and a studentised bootstrap, which follows skew. One run gives `(-inf, inf)`.
+    A percentile bootstrap is too narrow on few runs. Each side here is the widest of three: a t interval on
+    the bootstrap's standard error, a studentised bootstrap, and the percentiles stretched as t stretches the
+    normal. The last two follow the skew of the scores and of the statistic. One run gives `(-inf, inf)`.
     """
     table, tail = _table(scores), (1 - number("confidence", confidence, 0.5, 0.9999)) / 2
     n, centre = len(table), float(statistic(table))
@@ -84,10 +85,12 @@ def interval(
         spreads.append(_spread(resampled))
     errors, shrinkage = np.concatenate(estimates) - centre, np.concatenate(spreads) / _spread(table)
 
-    reach = special.stdtrit(n - 1, 1 - tail) * np.sqrt(np.mean(errors**2) * n / (n - 1))
+    error = np.sqrt(np.mean(errors**2))
+    reach = special.stdtrit(n - 1, 1 - tail) * error * np.sqrt(n / (n - 1))
     varied = shrinkage > 1e-6
     below, above = np.quantile(errors[varied] / shrinkage[varied], [tail, 1 - tail])
-    return centre - float(max(reach, above)), centre + float(max(reach, -below))
+    lowest, highest = np.quantile(errors, [tail, 1 - tail]) * reach / (special.ndtri(1 - tail) * error or 1)
+    return centre - float(max(reach, above, -lowest)), centre + float(max(reach, -below, highest))
 
 
 def _spread(tables: np.ndarray) -> np.ndarray:

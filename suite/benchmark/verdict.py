@@ -42,7 +42,7 @@ def in_words(table: pd.DataFrame, tests: pd.DataFrame) -> str:
     if len(leaders) == len(means):
         return "All the agents have the same mean score."
     ours = tests[(tests["agent"] == leaders[0]) & (tests["difference"] > 0) & ~tests["other"].isin(leaders)]
-    beaten = ours["other"][ours["significant"]].tolist()
+    beaten = [agent for agent in means.index if agent in set(ours["other"][ours["significant"]])]
     unsure = [agent for agent in means.index if agent not in leaders and agent not in beaten]
     who, verb = _listed(leaders), "is" if len(leaders) == 1 else "are"
     if not unsure:
@@ -70,4 +70,6 @@ def cautions(tables: dict[str, pd.DataFrame]) -> list[str]:
 
 
 def _listed(names: list[str], joint: str = "and") -> str:
+    if len(names) > 4:
+        names = [*names[:2], f"{len(names) - 2} others"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {joint} {names[-1]}"

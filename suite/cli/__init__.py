@@ -1,17 +1,19 @@
 """The command line. A command imports what it needs when it runs, so that `--help` stays quick."""
 
 import sys
+import traceback
 import warnings
+from pathlib import Path
 from typing import Any
 
 import typer
 from gymnasium.error import Error as GymnasiumError
 
 from gymloom.cli import comparing, label, single, viewing
-from gymloom.core.text import plain
+from gymloom.core.text import one_line
 
 # What a user's mistake raises. Anything else is a fault in a program, and keeps its traceback.
-MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, GymnasiumError)
+MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, NotImplementedError, GymnasiumError)
 
 app = typer.Typer(
     help="Gymnasium environments, compiled tabular agents, and comparisons between them.",
@@ -29,7 +31,19 @@ for command in (comparing.compare, comparing.report, comparing.tune, label.label
 
 
 def _show_warning(message: Warning | str, *_: Any) -> None:
-    print(f"gymloom: warning: {plain(str(message))}", file=sys.stderr)
+    print(f"gymloom: warning: {one_line(str(message))}", file=sys.stderr)
+
+
+def _cause(error: Exception) -> str:
+    """The error's message, and its place if that is in a file that the user named."""
+    cause = (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    )
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        name = Path(frame.filename).name
+        if any(f"{name}:" in argument for argument in sys.argv):
+            return f"{cause} ({name}, line {frame.lineno})"
+    return cause
 
 
 def main() -> None:
@@ -38,10 +52,5 @@ def main() -> None:
     try:
         app(prog_name="gymloom")
     except MISTAKES as error:
-        cause = (
-            f"{error.filename}: {error.strerror}"
-            if isinstance(error, OSError) and error.filename
-            else str(error)
-        )
-        print(f"gymloom: {plain(cause)}", file=sys.stderr)
+        print(f"gymloom: {one_line(_cause(error))}", file=sys.stderr)
         sys.exit(2)

@@ -199,7 +199,7 @@ def _show(result: Any, folder: Path, export: bool) -> None:
             list(rows),
             rows.to_numpy().tolist(),
             1,
-            env if optimal == "–" else f"{env} (optimal policy: {optimal})",
+            env if optimal == "–" else f"{env} ({result.envs[env]['optimal_name']}: {optimal})",
         )
     failures = result.scores.dropna(subset="error").drop_duplicates(["env", "agent", "error"])
     lines = [

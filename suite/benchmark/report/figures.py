@@ -47,7 +47,7 @@ def styled() -> Any:
     return mpl.rc_context(STYLE)
 
 
-def _short(label: str, width: int = 26) -> str:
+def _short(label: str, width: int = 30) -> str:
     return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"
 
 
@@ -93,11 +93,11 @@ def _finish(axes: Any, lines: dict[str, Any], columns: int, x_label: str, y_labe
     return axes.figure
 
 
-def _band(axes: Any, x: Iterable[float], samples: np.ndarray, look: dict[str, Any]) -> Any:
+def _band(axes: Any, x: Iterable[float], samples: np.ndarray, look: dict[str, Any], crowd: int) -> Any:
     """The mean, and its interval as far as any run reached."""
     centre, reach = samples.mean(axis=0), mean_reach(samples)
     low, high = (np.clip(edge, samples.min(), samples.max()) for edge in (centre - reach, centre + reach))
-    axes.fill_between(x, low, high, color=look["color"], alpha=0.14, linewidth=0)
+    axes.fill_between(x, low, high, color=look["color"], alpha=min(0.14, 0.5 / crowd), linewidth=0)
     return axes.plot(x, centre, markevery=(len(centre) - 1) // 5 or 1, **look)[0]
 
 
@@ -116,9 +116,9 @@ def learning_curves(result: Comparison, env: str, against: str) -> Figure | None
             lines[agent] = axes.axhline(points[..., 2].mean(), **{**look, "linewidth": 1.1})
         else:
             shown = slice(None) if against == "steps" else x > 0
-            lines[agent] = _band(axes, x[shown], points[:, shown, 2], look)
+            lines[agent] = _band(axes, x[shown], points[:, shown, 2], look, len(curves))
     if (optimal := result.envs[env]["optimal"]) is not None:
-        lines["optimal policy"] = axes.axhline(
+        lines[result.envs[env]["optimal_name"]] = axes.axhline(
             optimal, color="black", linewidth=1, linestyle=(0, (5, 3)), zorder=1
         )
     if against == "steps":
@@ -156,7 +156,7 @@ def episode_curves(result: Comparison, env: str) -> Figure | None:
     for agent, runs in curves.items():
         first = runs[0]
         samples = np.array([run["y"] for run in runs if len(run["y"]) == len(first["y"])])
-        lines[agent] = _band(axes, first["x"], samples, _look(result, agent))
+        lines[agent] = _band(axes, first["x"], samples, _look(result, agent), len(curves))
     return _finish(axes, lines, columns, first["x_label"], first["y_label"])
 
 
@@ -169,9 +169,7 @@ def accuracy_matrix(result: Comparison, env: str, agent: str) -> Figure | None:
     if not matrices:
         return None
     everyone = [
-        average([r.details["accuracy_matrix"] for r in runs])
-        for a in result.agents
-        if (runs := result.finished(env, a))
+        run.details.get("accuracy_matrix", []) for a in result.agents for run in result.finished(env, a)
     ]
     cells = np.concatenate([np.ravel(matrix) for matrix in everyone])
     matrix, figure = np.array(average(matrices)), Figure((2.6, 2.5))
@@ -213,6 +211,9 @@ def intervals(result: Comparison, rows: pd.DataFrame, x_label: str) -> Figure:
         if np.isfinite(high - low):
             axes.plot([low, high], [y, y], color=look["color"], linewidth=6, alpha=0.4, solid_capstyle="butt")
         axes.plot(value, y, **{**look, "markersize": 6})
+    # On very few seeds an interval can be so wide that it would squeeze the rest into a point.
+    left, right = axes.get_xlim()
+    axes.set_xlim(max(left, rows["value"].min() - 1), min(right, rows["value"].max() + 1))
     axes.xaxis.set_major_locator(MaxNLocator(5))
     return axes.figure
 

@@ -47,7 +47,7 @@ def readable(result: Comparison) -> pd.DataFrame:
             figure(row.optimal),
             str(row.seeds),
             f"{row.steps:,.0f}" if row.seeds else "–",
-            duration(row.seconds),
+            duration(row.seconds) if row.seconds > 1e-5 else "–",
             row.method,
         )
         for row in summary.itertuples()

@@ -252,3 +252,9 @@ def test_tuning_gives_equal_budgets_and_fresh_seeds(tmp_path):
         [0, 9],
         [1, 9],
     ]
+
+
+def test_random_is_sampled_where_its_exact_score_would_take_too_long(monkeypatch):
+    monkeypatch.setattr("gymloom.benchmark.scoring.MOST_WORK", 0)
+    scores = compare("Taxi-v4", "random", seeds=1, episodes=2000).scores
+    assert (scores["method"][0], scores["score"][0]) == ("mean of 2000 episodes", pytest.approx(-771, abs=15))

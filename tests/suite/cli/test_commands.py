@@ -132,3 +132,11 @@ def test_a_mistake_gets_one_line_and_leaves_no_file(run, tmp_path, line, cause):
     assert cause in message
     assert message.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_a_mistake_in_a_users_agent_names_its_line(run, tmp_path):
+    rule = "def update(self, *step): return self.learning_rate * 2"
+    (tmp_path / "mine.py").write_text(
+        f"from gymloom.agents import TabularAgent\nclass Mine(TabularAgent):\n {rule}"
+    )
+    assert run(f"train {GRID} --agent mine.py:Mine", 2).endswith("(mine.py, line 3)\n")
