@@ -18,6 +18,7 @@ from gymloom.learners.continual.mlp import ContinualMLP
 from gymloom.learners.continual.trainee import check_learner
 
 MOST_STEPS_PER_TASK = 10**9
+DEFAULT_RATE = 0.01  # above the network's own, because a task lasts only 80 updates
 
 
 class TaskStreamEnv(ViewedEnv):
@@ -25,7 +26,7 @@ class TaskStreamEnv(ViewedEnv):
 
     Actions: `action_names`. idle; train; train under EWC's penalty; train with as many rows replayed from
         memory; consolidate what was last trained on. `action_masks()` marks those that the learner has.
-    Observations: a Box, named by `feature_names`, or one of 192 states with observation="discrete".
+    Observations: a Box, named by `feature_names`, or one of 640 states with observation="discrete".
     Rewards: the mean validation accuracy on the tasks seen so far, less the action's cost.
     Ending: the stream's end terminates. The last `info` has `accuracy_matrix` and `metrics`, on test data.
 
@@ -69,7 +70,7 @@ class TaskStreamEnv(ViewedEnv):
             )
         self.cost = number("cost", cost, 0)
         self._rules = Rules(
-            None if learner is None else check_learner(learner),
+            ContinualMLP(learning_rate_init=DEFAULT_RATE) if learner is None else check_learner(learner),
             count("memory", memory),
             count("steps_per_task", steps_per_task, 1, MOST_STEPS_PER_TASK),
             count("batch_size", batch_size, 1),
@@ -86,7 +87,7 @@ class TaskStreamEnv(ViewedEnv):
         # A stream that can't be made is refused here, not at the first reset.
         width = math.prod(self._plan.tasks(np.random.default_rng(0))[0].shape)
         require_memory(48 * width * self._rules.batch_size, f"a batch of {self._rules.batch_size:,} rows")
-        has_ewc = learner is None or hasattr(learner, "consolidate")
+        has_ewc = hasattr(self._rules.learner, "consolidate")
         self._mask = np.array([True, True, has_ewc, self._rules.memory > 0, has_ewc], dtype=np.int8)
         self._episode: Episode | None = None
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gymloom.data.streams.task import Task
-from gymloom.learners.continual.mlp import ContinualMLP
 from gymloom.learners.continual.runner import accuracy_on_tests, new_memory
 from gymloom.learners.continual.trainee import Rows, enrol
 
@@ -27,7 +26,7 @@ class Rules(NamedTuple):
 class Episode:
     def __init__(self, tasks: list[Task], rules: Rules, rng: np.random.Generator) -> None:
         self.tasks, self.rules, self.rng = tasks, rules, rng
-        self.trainee = enrol(ContinualMLP() if rules.learner is None else deepcopy(rules.learner), tasks, rng)
+        self.trainee = enrol(deepcopy(rules.learner), tasks, rng)
         self.memory = new_memory(rules.memory, self.trainee, rng)
         work = self.trainee.work(rules.batch_size)
         self.work = (0.0, 1.0, work.penalised, 2.0, work.fisher)

@@ -19,8 +19,10 @@ FEATURES = (
     "task_progress",
 )
 SUSPICIOUS_DROP = 0.2
-BATCH_LEVELS, MEMORY_LEVELS, STAGES = (0.5, 0.75, 0.88), (0.7, 0.9), (0.25, 0.5, 0.75)
-N_STATES = (len(STAGES) + 1) * (len(MEMORY_LEVELS) + 1) * (len(BATCH_LEVELS) + 1) * 2 * 2
+BATCH_LEVELS = (0.5, 0.75, 0.88)
+# A coarser clock would let a table believe that idling keeps it early in the stream, with more reward to come.
+STAGES = 40
+N_STATES = STAGES * (len(BATCH_LEVELS) + 1) * 2 * 2
 
 
 def changed(episode: Episode) -> bool:
@@ -49,7 +51,6 @@ def features(episode: Episode) -> np.ndarray:
 
 def state(episode: Episode) -> int:
     """One of N_STATES. The odd ones are those where the task has changed."""
-    index = bisect(STAGES, episode.step / episode.length)
-    index = index * (len(MEMORY_LEVELS) + 1) + bisect(MEMORY_LEVELS, episode.memory_accuracy)
+    index = min(STAGES - 1, STAGES * episode.step // episode.length)
     index = index * (len(BATCH_LEVELS) + 1) + bisect(BATCH_LEVELS, episode.batch_accuracy)
     return (index * 2 + episode.has_penalty) * 2 + changed(episode)

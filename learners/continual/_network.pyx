@@ -53,6 +53,7 @@ cdef inline cloned_void adam_step(
     cdef const float* fisher = state + 3 * n
     cdef const float* anchor = state + 4 * n
     cdef float scale = <float>(rate * sqrt(1 - pow(0.999, step)))
+    cdef float epsilon = <float>(1e-8 * sqrt(1 - pow(0.999, step)))
     cdef float unbias = <float>(1 / (1 - pow(0.9, step)))
     cdef float g, own_rate
     cdef Py_ssize_t i
@@ -63,10 +64,10 @@ cdef inline cloned_void adam_step(
         square[i] = <float>0.999 * square[i] + <float>0.001 * (g * g) + <float>1e-25
     if strength == 0:
         for i in range(n):
-            weights[i] -= scale / (sqrtf(square[i]) + <float>1e-8) * (unbias * mean[i])
+            weights[i] -= scale / (sqrtf(square[i]) + epsilon) * (unbias * mean[i])
         return
     for i in range(n):
-        own_rate = scale / (sqrtf(square[i]) + <float>1e-8)
+        own_rate = scale / (sqrtf(square[i]) + epsilon)
         g = weights[i] - own_rate * (unbias * mean[i]) - anchor[i]
         weights[i] = anchor[i] + g / (<float>1 + own_rate * (strength * fisher[i]))
 
@@ -234,13 +235,13 @@ cdef class Network:
             free(order)
             free(scratch.scores)
 
-    def probabilities(self, const float[:, ::1] X not None, const Py_ssize_t[::1] codes=None):
-        """Each row's class probabilities: over all classes, or within the head of its code."""
+    def probabilities(self, const float[:, ::1] X not None):
+        """Each row's probabilities, over all the classes."""
         cdef double[BLOCK] log_total
         cdef double work = 0
         cdef Py_ssize_t block, begin, n
         cdef Scratch scratch
-        self.check(X, codes)
+        self.check(X, None)
         cdef double[:, ::1] out = np.empty((X.shape[0], self.n_classes))
         self.allocate(&scratch)
         try:
@@ -249,7 +250,7 @@ cdef class Network:
                     begin = block * BLOCK
                     n = min(<Py_ssize_t>BLOCK, X.shape[0] - begin)
                     self.forward(&scratch, &X[begin, 0], <int>n)
-                    self.normalise(&scratch, NULL if codes is None else &codes[begin], n, log_total)
+                    self.normalise(&scratch, NULL, n, log_total)
                     store_rows(scratch.scores, n, self.n_classes, &out[begin, 0])
                     allow_interrupt(&work, <double>n * self.n_weights)
         finally:

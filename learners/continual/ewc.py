@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import softmax
 
 from gymloom.learners.continual._network import Network
 
@@ -33,7 +34,10 @@ def fisher_diagonal(network: Network, X: np.ndarray, codes: np.ndarray | None) -
         inputs = [X[rows]]
         for layer in weights[:-1]:
             inputs.append(np.maximum(inputs[-1] @ layer[:-1] + layer[-1], 0))
-        p = network.probabilities(X[rows], None if codes is None else codes[rows])
+        scores = inputs[-1] @ weights[-1][:-1] + weights[-1][-1]
+        if codes is not None:
+            scores[network.heads != network.heads[codes[rows], None]] = -np.inf
+        p = softmax(scores.astype(float), axis=1)
         # errors[i, y] is the outputs' error if row i had label y, scaled so that its square weighs p(y).
         errors = np.sqrt(p)[:, :, None] * (p[:, None, :] - one_hot)
         errors = np.where(abs(errors) < 1e-12, 0, errors).astype(np.float32)

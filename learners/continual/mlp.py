@@ -1,6 +1,7 @@
 """A small network for task streams."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
 
@@ -35,7 +36,7 @@ class ContinualMLP(Predictor):
         self,
         hidden_layer_sizes: int | Sequence[int] = (64,),
         *,
-        learning_rate_init: float = 0.01,
+        learning_rate_init: float = 0.003,
         batch_size: int = 16,
         max_iter: int = 30,
         ewc_lambda: float = 10.0,
@@ -74,7 +75,7 @@ class ContinualMLP(Predictor):
         for each of them, and only classes of one head compete in training. `ewc=False` suspends the penalty.
         """
         first = not hasattr(self, "_network")
-        X = single_precision(features(self, X, fitting=first))
+        X = single_precision(features(self, X, fitting=True)) if first else self._rows(X)
         y = column(self, y, len(X))
         if first:
             if classes is None:
@@ -111,16 +112,19 @@ class ContinualMLP(Predictor):
         """The penalty's Fisher diagonal: a matrix a layer, shaped as `coefs_` with a last row for the biases."""
         return self._layers(FISHER)
 
+    def _rows(self, X: Matrix) -> np.ndarray:
+        """Small batches come by the thousand, so clean single-precision rows skip the way through double."""
+        plain = type(X) is np.ndarray and X.dtype == np.float32 and X.shape[1:] == (self.n_features_in_,)
+        if plain and not hasattr(self, "feature_names_in_") and 0 < float(np.vdot(X, X)) < LARGEST_INPUT**2:
+            return np.ascontiguousarray(X)
+        return single_precision(features(self, X, fitting=False))
+
     def _layers(self, row: int) -> list[np.ndarray]:
         return layers(self._network.state[row], self._network.sizes)
 
     def _settings(self, ewc: bool) -> tuple[int, float, float]:
-        strength = min(number("ewc_lambda", self.ewc_lambda, 0), 1e30)
-        return (
-            count("batch_size", self.batch_size, 1),
-            positive("learning_rate_init", self.learning_rate_init, 10),
-            strength if ewc else 0.0,
-        )
+        batch_size, rate, strength = _checked(self.batch_size, self.learning_rate_init, self.ewc_lambda)
+        return batch_size, rate, strength if ewc else 0.0
 
     def _start(self, width: int, classes: np.ndarray, heads: np.ndarray | None = None) -> None:
         hidden = np.ravel(self.hidden_layer_sizes).tolist()
@@ -152,6 +156,15 @@ class ContinualMLP(Predictor):
 
     def _predict_proba(self, X: Matrix) -> np.ndarray:
         return self._network.probabilities(single_precision(X))
+
+
+@lru_cache(maxsize=64)
+def _checked(batch_size: object, rate: object, strength: object) -> tuple[int, float, float]:
+    return (
+        count("batch_size", batch_size, 1),
+        positive("learning_rate_init", rate, 10),
+        min(number("ewc_lambda", strength, 0), 1e30),
+    )
 
 
 def single_precision(X: np.ndarray) -> np.ndarray:

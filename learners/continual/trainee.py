@@ -111,9 +111,8 @@ class OwnTrainee(Trainee):
         back, every = sum(later), first + sum(later)
         updated = every * math.ceil(n_rows / self.learner._settings(False)[0])
         training = 2 * n_rows * (2 * every + back) + ADAM_OPERATIONS * updated
-        # Forward for the probabilities and for the hidden layers, back for each class, then the squares.
-        hidden = every - (later[-1] if later else first)
-        fisher = 2 * n_rows * (every + hidden + len(self.classes) * back + every)
+        # Forward once, back for each class, then one product of the squares.
+        fisher = 2 * n_rows * (every + len(self.classes) * back + every)
         return Work(1 + PENALTY_OPERATIONS * updated / training, fisher / training)
 
 

@@ -46,6 +46,7 @@ EXEMPTIONS = [
     (g.ImportanceWeighted(), MINUS_ONE),
     (g.ImportanceWeighted(g.LinearRegression()), {}),
     (g.PriorShift(), MINUS_ONE),
+    (g.ContinualMLP(random_state=0), {}),
 ]
 MODELS = [model for model, _ in EXEMPTIONS]
 CLASSIFIERS = list(filter(is_classifier, MODELS))
