@@ -23,7 +23,7 @@ TASKS = [
     ),
     gym.make("gymloom/FourRooms-v0", slip=0.2),
 ]
-STEP_SIZES = {"learning_rate": [0.1, *map(Visits, [0, 2, 5, 20, 100])]}
+STEP_SIZES = {"learning_rate": [0.1, *map(Visits, [0, 2, 5, 20, 40, 100])]}
 ALTERNATIVES: dict[str, dict[str, list[Any]]] = {
     "q-learning": STEP_SIZES,
     "sarsa": STEP_SIZES,

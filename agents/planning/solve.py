@@ -76,7 +76,7 @@ def solve(
 
 
 def evaluate(
-    env: Task, policy: ArrayLike, gamma: float = 0.99, *, horizon: int | None = None, tolerance: float = 1e-8
+    env: Task, policy: ArrayLike, gamma: float = 0.99, *, horizon: int | None = None, tolerance: float = 1e-6
 ) -> Evaluation:
     """The exact values of a policy: `(S,)` actions or `(S, A)` probabilities.
 
