@@ -41,10 +41,10 @@ cdef class Sweeper:
                 rank[self.order[position]] = position
             for position in range(n_states):
                 state = self.order[position]
-                if position + 16 < n_states:
+                if position + 16 < n_states and data.shape[0]:
                     ahead = first[self.order[position + 16]]
                     prefetch(&indptr[ahead])
-                    prefetch(&rewards[0] + ahead)
+                    prefetch(&rewards[ahead])
                     ahead = indptr[first[self.order[position + 8]]]
                     prefetch(&data[0] + ahead)
                     prefetch(&data[0] + ahead + 8)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -116,10 +117,8 @@ def tune(
     trials, seeds = count("trials", trials, 1), count("seeds", seeds, 1, FIRST_SEARCH_SEED)
     on_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + count("search_seeds", search_seeds, 1))
     folder = None if out is None else Path(out)
-    studies = {
-        label: optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-        for label in searched
-    }
+    sampler = partial(optuna.samplers.TPESampler, seed=seed, n_startup_trials=min(10, 2 + trials // 4))
+    studies = {label: optuna.create_study(direction="maximize", sampler=sampler()) for label in searched}
     rows, scale = [], None
     with progress("tuning", trials, show=progress_bar) as report:
         for number in range(trials):
