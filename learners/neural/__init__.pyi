@@ -1,9 +1,9 @@
+from .adaptation import maml_loss as maml_loss
 from .adversarial import DANNClassifier as DANNClassifier
 from .autoencoder import Autoencoder as Autoencoder
 from .ewc import EWC as EWC
 from .fisher import fisher_diagonal as fisher_diagonal
 from .maml import MAML as MAML
-from .maml import maml_loss as maml_loss
 from .multitask import MultiTaskNetwork as MultiTaskNetwork
 from .multitask import stack_tasks as stack_tasks
 from .next_token import NextTokenModel as NextTokenModel

@@ -16,8 +16,6 @@ from gymloom.learners.neural.modules import as_input, placement
 from gymloom.learners.neural.networks import Headed, adversary, body_or_default, confusion_loss
 from gymloom.learners.unlabelled import UNLABELLED, partial_labels
 
-ADVERSARY_RATE = 10.0
-
 
 @dataclass(eq=False, repr=False)
 class DANNClassifier(HeadedClassifier):
@@ -36,12 +34,9 @@ class DANNClassifier(HeadedClassifier):
     layer: str | None = None
     hidden: Any = (32,)
     strength: float = 1.0
+    max_epochs: int = 300
     batch_size: int = 64
     learning_rate: float = 0.01
-
-    def _rate_factor(self, parameter: str) -> float:
-        # An adversary that lags behind is fooled by features that still differ.
-        return ADVERSARY_RATE if parameter.startswith("adversary.") else 1.0
 
     def _build(self, X: Tensor | None) -> Headed:
         body = body_or_default(self.body, self.input_shape_, self.hidden, X)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gymloom.core.checks import count, one_of, positive
 from gymloom.learners.inputs import Matrix
 from gymloom.learners.neural.base import NeuralLearner
-from gymloom.learners.neural.modules import as_input, blank_rows, infer, main_output, own_copy
+from gymloom.learners.neural.modules import as_input, infer, main_output, own_copy, probe
 from gymloom.learners.neural.networks import Standardize, default_body, dense, features, widths
 from gymloom.learners.neural.weights import as_array
 
@@ -25,10 +25,10 @@ class Reconstructor(nn.Module):
     def __init__(self, encoder: nn.Module, decoder: nn.Module | None, shape: list[int], hidden: list[int]):
         super().__init__()
         self.encoder, self.units, self.shape = encoder, Standardize(shape), shape
-        self.code_shape = infer(encoder, blank_rows(shape)).shape[1:]
+        self.code_shape = probe(encoder, shape).shape[1:]
         self.is_default = decoder is None
         self.decoder = dense(prod(self.code_shape), *hidden, prod(shape)) if decoder is None else decoder
-        infer(self, blank_rows([prod(self.code_shape)]), self.decode)
+        probe(self, [prod(self.code_shape)], self.decode)
 
     def decode(self, codes: Tensor) -> Tensor:
         if self.is_default:
@@ -62,11 +62,12 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralLearn
     encoder: nn.Module | None = None
     decoder: nn.Module | None = None
     _: KW_ONLY
-    n_components: int = 16
+    n_components: int = 32
     hidden: Any = (128,)
     kind: str = "plain"
-    corruption: float = 0.3
+    corruption: float = 0.5
     batch_size: int = 64
+    learning_rate: float = 0.01
 
     def _build(self, X: Tensor | None) -> Reconstructor:
         hidden, shape = widths(self.hidden), self.input_shape_

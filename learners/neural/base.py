@@ -46,7 +46,7 @@ class NeuralLearner(Settings, Learner):
     def _rows(self, X: Matrix, *, fitting: bool) -> Tensor:
         """Check a table, or an array of images or sequences."""
         if fitting:
-            vars(self).pop("network_", None)
+            self.__dict__.pop("network_", None)
         else:
             check_is_fitted(self)
         X = validate_data(self, as_array(X) if isinstance(X, Tensor) else X, reset=fitting, allow_nd=True)
@@ -59,7 +59,7 @@ class NeuralLearner(Settings, Learner):
     @contextmanager
     def _fitting(self, X: Tensor | None) -> Iterator[Any]:
         """Yield a new network under this estimator's seed, and keep it if nothing goes wrong."""
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         device = usable_device(self.device)
         with seeded(self.random_state, device):
             network = self._build(X).to(device)
@@ -108,7 +108,7 @@ class NeuralLearner(Settings, Learner):
         if missing:
             raise ValueError(f"{path} holds weights and no code; pass {missing[0]}= to load, as it was built")
         model = cls(**{**saved, **arguments})
-        vars(model).update(facts)
+        model.__dict__.update(facts)
         with model._fitting(None) as network:
             restore(network, weights, path)
         return model

@@ -14,8 +14,6 @@ from gymloom.learners.neural.modules import main_output
 
 Weights = dict[str, Tensor]
 
-ELEMENTWISE = (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid, nn.Softplus, nn.Identity)
-
 
 def repeated(weights: Weights, n: int) -> Weights:
     """Views with a new first axis. A gradient with respect to them is one gradient a copy."""
@@ -24,9 +22,11 @@ def repeated(weights: Weights, n: int) -> Weights:
 
 @contextmanager
 def differentiable_kernels(module: nn.Module) -> Iterator[None]:
-    """Fused attention has no second derivative, and cuDNN's recurrent layers no first one in evaluation mode."""
+    """Turn off fused attention and cuDNN's recurrent layers, which lack some of their derivatives."""
     with ExitStack() as stack:
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
+        torch.backends.mha.set_fastpath_enabled(False)
         if any(isinstance(part, nn.RNNBase) and next(part.parameters()).is_cuda for part in module.modules()):
             stack.enter_context(torch.backends.cudnn.flags(enabled=False))
         yield
@@ -35,22 +35,19 @@ def differentiable_kernels(module: nn.Module) -> Iterator[None]:
 class Copies(nn.Module):
     """Called with weights and inputs whose first axis is the copy. The module's buffers never change.
 
-    A plain stack of dense layers runs as batched products, most other modules through `vmap`, and those
-    that `vmap` can't follow, such as an LSTM or a branch on a value, one copy at a time.
+    Most modules run through `vmap`. One that it can't follow, such as an LSTM or a branch on a value, runs
+    a copy at a time.
     """
 
     def __init__(self, module: nn.Module, forward: Callable[[Tensor], Any] | None = None) -> None:
         super().__init__()
         self.module, self.calls = module, [module if forward is None else forward]
-        self.is_stack = forward is None and _is_dense_stack(module)
         self.vectorises = True
 
     def forward(self, X: Tensor) -> Tensor:
         return main_output(self.calls[0](X))
 
     def run(self, weights: Weights, X: Tensor) -> Tensor:
-        if self.is_stack and X.ndim == 3 and len(weights) == len(list(self.module.parameters())):
-            return self._run_stack(weights, X)
         buffers = repeated(dict(self.module.named_buffers()), len(X))
         state = {**weights, **{name: buffer.clone() for name, buffer in buffers.items()}}
         state = {f"module.{name}": value for name, value in state.items()}
@@ -71,24 +68,3 @@ class Copies(nn.Module):
 
     def _run_one(self, state: Weights, X: Tensor) -> Tensor:
         return functional_call(self, state, (X,))
-
-    def _run_stack(self, weights: Weights, X: Tensor) -> Tensor:
-        X = X.mT  # with rows as columns, each weight's gradient comes out in the weight's own layout
-        for name, layer in self.module._modules.items():
-            if type(layer) is nn.Linear:
-                X = torch.baddbmm(weights[f"{name}.bias"].unsqueeze(2), weights[f"{name}.weight"], X)
-            elif layer is not None:
-                X = layer(X)
-        return X.mT
-
-
-def _is_dense_stack(module: nn.Module) -> bool:
-    if type(module) is not nn.Sequential or any(
-        part._forward_hooks or part._forward_pre_hooks for part in module.modules()
-    ):
-        return False
-    layers = [layer for layer in module if type(layer) not in ELEMENTWISE]
-    # Two parameters a layer: none is tied to another, and no bias is missing.
-    return all(type(layer) is nn.Linear for layer in layers) and len(list(module.parameters())) == 2 * len(
-        layers
-    )

@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 from gymloom.core.checks import count, one_of
 from gymloom.learners.inputs import Seed
 from gymloom.learners.neural.batched import Copies, Weights, differentiable_kernels, repeated
-from gymloom.learners.neural.dense_layers import Call, follow_rows, recording, sole_uses
+from gymloom.learners.neural.dense_layers import Call, Recorder, follow_rows, product, sole_uses
 from gymloom.learners.neural.likelihoods import FACTORS, check_outputs
 from gymloom.learners.neural.modules import (
     apply,
@@ -23,7 +23,7 @@ from gymloom.learners.neural.modules import (
 )
 from gymloom.learners.neural.training import seeded
 
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 512
 GRADIENTS_AT_ONCE = 2**22  # entries of the rows' separate gradients that are held together
 
 
@@ -94,21 +94,21 @@ class _Sums:
     def __init__(self, copies: Copies, weights: Weights, output: str, n_draws: int | None) -> None:
         self.copies, self.weights, self.output, self.n_draws = copies, weights, output, n_draws
         self.totals = {id(weight): torch.zeros_like(weight) for weight in weights.values()}
-        self.row_wise: set[nn.Module] = set()
+        self.row_wise: set[int] = set()
 
     def add(self, X: Tensor) -> None:
-        with recording(self.copies.module) as calls:
+        with Recorder() as recorder:
             outputs = apply(self.copies, X)
         outputs = outputs[:, None] if outputs.ndim == 1 else outputs
         check_outputs(outputs, self.output)
-        calls, pending = sole_uses(calls, outputs, self.weights)
+        calls, pending = sole_uses(recorder.calls, outputs, self.weights)
         if len(X) > 1:
-            unchecked = [call for call in calls if call.layer not in self.row_wise]
-            self.row_wise.update(call.layer for call in follow_rows(unchecked, outputs))
-            calls = [call for call in calls if call.layer in self.row_wise]
+            unchecked = [call for call in calls if id(call.weight) not in self.row_wise]
+            self.row_wise.update(id(call.weight) for call in follow_rows(unchecked, outputs))
+            calls = [call for call in calls if id(call.weight) in self.row_wise]
         if calls:
             self._add_dense(calls, outputs)
-        pending -= {id(weight) for call in calls for weight in (call.layer.weight, call.layer.bias)}
+        pending -= {id(weight) for call in calls for weight in (call.weight, call.bias)}
         if rest := {name: weight for name, weight in self.weights.items() if id(weight) in pending}:
             for rows in X.split(max(1, GRADIENTS_AT_ONCE // sum(weight.numel() for weight in rest.values()))):
                 self._add_row_by_row(rest, rows, outputs.shape[1:])
@@ -130,10 +130,10 @@ class _Sums:
         squares = [torch.zeros_like(call.output) for call in calls]
         for errors in self._errors(outputs, [call.output for call in calls]):
             _add_squares(squares, errors)
-        for (layer, squared_input, _), square in zip(calls, squares, strict=True):
-            self.totals[id(layer.weight)].addmm_(square.T, squared_input)
-            if layer.bias is not None:
-                self.totals[id(layer.bias)] += square.sum(dim=0)
+        for (weight, bias, squared_input, _), square in zip(calls, squares, strict=True):
+            self.totals[id(weight)] += product(square.T, squared_input.T)
+            if bias is not None:
+                self.totals[id(bias)] += square.sum(dim=0)
 
     def _add_row_by_row(self, weights: Weights, X: Tensor, shape: torch.Size) -> None:
         own = repeated(weights, len(X))

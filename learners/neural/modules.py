@@ -1,6 +1,7 @@
 """Handling a user's module: copying it, feeding it and reading what it returns."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -48,13 +49,18 @@ def as_tensor(values: Any) -> Tensor:
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
-def as_input(module: nn.Module, X: Any) -> Tensor:
+def is_finite(values: Tensor) -> bool:
+    """The sum nearly always settles it, at a fraction of the cost."""
+    return math.isfinite(values.sum()) or bool(values.isfinite().all())
+
+
+def as_input(module: nn.Module, X: Any, place: dict[str, Any] | None = None) -> Tensor:
     """X on the module's device, in its float type. Whole numbers stay whole for a module that embeds them."""
-    X, place = as_tensor(X), placement(module)
+    X, place = as_tensor(X), place or placement(module)
     if not X.is_floating_point() and any(isinstance(part, nn.Embedding) for part in module.modules()):
         return X.to(place["device"], torch.long)
     X = X.to(**place)
-    if not X.sum().isfinite() and not X.isfinite().all():
+    if not is_finite(X):
         raise ValueError(f"the inputs have NaN, infinity or values too large for {X.dtype}")
     return X
 
@@ -102,6 +108,9 @@ def infer(module: nn.Module, X: Any, forward: Callable[[Tensor], Any] | None = N
         return torch.cat([apply(module if forward is None else forward, chunk).cpu() for chunk in chunks])
 
 
-def blank_rows(shape: list[int]) -> Tensor:
-    """Rows that any module takes, to learn its output's shape. They also initialise lazy layers."""
-    return torch.zeros(2, *shape, dtype=torch.long)
+def probe(module: nn.Module, shape: list[int], forward: Callable[[Tensor], Any] | None = None) -> Tensor:
+    """The outputs for two rows of zeros, as floats or else as tokens. It also initialises lazy layers."""
+    try:
+        return infer(module, torch.zeros(2, *shape), forward)
+    except ValueError:
+        return infer(module, torch.zeros(2, *shape, dtype=torch.long), forward)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from gymloom.core.checks import count, one_of
 from gymloom.core.memory import require_memory
-from gymloom.learners.neural.modules import blank_rows, infer, main_output, own_copy, placement
+from gymloom.learners.neural.modules import main_output, own_copy, placement, probe
 
 
 class Standardize(nn.Module):
@@ -94,7 +94,7 @@ def _stop(found: list[Tensor], layer: nn.Module, inputs: Any, output: Any) -> No
 def n_features(body: nn.Module, shape: list[int], layer: str | None = None) -> int:
     if layer is not None:
         one_of("layer", layer, [name for name, _ in body.named_modules() if name])
-    return infer(body, blank_rows(shape), partial(features, body, layer=layer)).shape[1]
+    return probe(body, shape, partial(features, body, layer=layer)).shape[1]
 
 
 def adversary(n_inputs: int, n_groups: int) -> nn.Module:

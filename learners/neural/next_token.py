@@ -114,7 +114,7 @@ class NextTokenModel(NeuralLearner):
         )
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         sequences = _sequences(X)
         self.is_text_ = all(isinstance(tokens, str) for tokens in sequences)
         self.vocabulary_ = (

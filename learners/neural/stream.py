@@ -15,11 +15,10 @@ from gymloom.learners.neural.ewc import EWC
 from gymloom.learners.neural.likelihoods import check_outputs
 from gymloom.learners.neural.modules import (
     as_input,
-    blank_rows,
-    infer,
     main_output,
     own_copy,
     placement,
+    probe,
     trainable,
 )
 from gymloom.learners.neural.networks import dense, widths
@@ -50,12 +49,12 @@ class StreamNetwork(NeuralClassifier):
             sizes = (int(np.prod(self.input_shape_)), *widths(self.hidden), n_classes)
             return nn.Sequential(nn.Flatten(), *dense(*sizes))
         network = own_copy("module", self.module)
-        outputs = infer(network, blank_rows(self.input_shape_))
+        outputs = probe(network, self.input_shape_)
         if outputs.shape[1:] != (n_classes,):
             raise ValueError(
                 f"the module gives rows of shape {tuple(outputs.shape[1:])} for {n_classes} classes"
             )
-        check_outputs(infer(network, torch.randn(8, *self.input_shape_).abs()), "logits")
+        check_outputs(outputs, "logits")
         return network
 
     def _start(self, X: Tensor, classes: np.ndarray) -> None:
