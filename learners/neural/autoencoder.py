@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gymloom.core.checks import count, one_of, positive
 from gymloom.learners.inputs import Matrix
 from gymloom.learners.neural.base import NeuralLearner
-from gymloom.learners.neural.modules import as_input, infer, main_output, own_copy, probe
+from gymloom.learners.neural.modules import as_input, infer, main_output, own_copy, placement, probe
 from gymloom.learners.neural.networks import Standardize, default_body, dense, features, widths
 from gymloom.learners.neural.weights import as_array
 
@@ -28,6 +28,7 @@ class Reconstructor(nn.Module):
         self.code_shape = probe(encoder, shape).shape[1:]
         self.is_default = decoder is None
         self.decoder = dense(prod(self.code_shape), *hidden, prod(shape)) if decoder is None else decoder
+        self.to(**placement(encoder))
         probe(self, [prod(self.code_shape)], self.decode)
 
     def decode(self, codes: Tensor) -> Tensor:

@@ -206,7 +206,7 @@ def test_a_module_that_does_not_fit_is_named(model, message):
 
 @pytest.mark.parametrize("kind", ["plain", "denoising", "masked"])
 def test_an_autoencoder_rebuilds_images_better_than_their_mean(kind):
-    model = neural.Autoencoder(Convolutional(), kind=kind, max_epochs=25, random_state=0).fit(IMAGES)
+    model = neural.Autoencoder(Convolutional().double(), kind=kind, max_epochs=25, random_state=0).fit(IMAGES)
     rebuilt = model.inverse_transform(model.transform(IMAGES))
     assert np.mean((rebuilt - IMAGES) ** 2) < 0.8 * IMAGES.var(axis=0).mean()
 
