@@ -1,6 +1,7 @@
 """Train Q-learning and PPO on gymloom/TaskStream-v0, and set them against each fixed rule on unseen seeds.
 
 python scripts/continual_policies.py [--steps 100000] [--agents 5] [--episodes 100] [--memory 100 0]
+                                     [--train q-learning ppo]
 """
 
 import argparse
@@ -31,10 +32,10 @@ def play(env: gym.Env, agent: Any, episodes: int, actions: Counter) -> np.ndarra
     return totals / episodes
 
 
-def study(memory: int, steps: int, n_agents: int, episodes: int) -> None:
+def study(memory: int, steps: int, n_agents: int, episodes: int, trained: list[str]) -> None:
     rules = ["always-train", "boundary-ewc", *(["always-replay"] if memory else []), "random"]
     returns = {}
-    for name in [*rules, *LEARNING_AGENTS]:
+    for name in [*rules, *trained]:
         env = gym.make("gymloom/TaskStream-v0", memory=memory, observation=LEARNING_AGENTS.get(name, "box"))
         seeds, actions = range(1 if name in rules else n_agents), Counter[str]()
         scores = np.array(
@@ -55,10 +56,11 @@ def main() -> None:
     parser.add_argument("--agents", type=int, default=4, help="agents trained of each kind")
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--memory", type=int, nargs="+", default=[100, 0])
+    parser.add_argument("--train", nargs="+", choices=LEARNING_AGENTS, default=list(LEARNING_AGENTS))
     arguments = parser.parse_args()
     for memory in arguments.memory:
         print(f"memory={memory}")
-        study(memory, arguments.steps, arguments.agents, arguments.episodes)
+        study(memory, arguments.steps, arguments.agents, arguments.episodes, arguments.train)
 
 
 if __name__ == "__main__":

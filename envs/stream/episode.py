@@ -32,7 +32,7 @@ class Episode:
         self.work = (0.0, 1.0, work.penalised, 2.0, work.fisher)
         self.edges, self.length = self._edges(), rules.steps_per_task * len(tasks)
         self.step = self.task = self.steps_unconsolidated = 0
-        self.has_penalty = False
+        self.has_penalty = getattr(self.trainee.learner, "n_consolidations_", 0) > 0
         self.baseline = accuracy_on_tests(self.trainee, tasks)
         self.matrix: list[list[float]] = []
         self._validation: list[Rows] = []
@@ -77,7 +77,7 @@ class Episode:
         elif action != IDLE:
             rows = self.memory.mixed_with(*self.batch) if self.memory and action == REPLAY else self.batch
             self.trainee.train(*rows, action == TRAIN_EWC)
-            self._last_trained, self.accuracies = rows, []
+            self._last_trained, self.accuracies = self.batch, []
             self.steps_unconsolidated += 1
         if self.memory is not None:
             self.memory.add(*self.batch)

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import softmax
 
+from gymloom.core.memory import require_memory
 from gymloom.learners.continual._network import Network
 
 WEIGHTS, FISHER, ANCHOR = 0, 3, 4  # rows of a network's state
@@ -27,6 +28,7 @@ def fisher_diagonal(network: Network, X: np.ndarray, codes: np.ndarray | None) -
     `codes` only pick each row's head.
     """
     sizes, total = network.sizes, np.zeros(network.state.shape[1])
+    require_memory(40 * sizes[-1] * max(sizes[1:]), f"the Fisher information of {sizes[-1]:,} classes")
     weights, sums = layers(network.state[WEIGHTS], sizes), layers(total, sizes)
     block, one_hot = max(1, MOST_ERRORS // (sizes[-1] * max(sizes[1:]))), np.eye(sizes[-1])
     for start in range(0, len(X), block):

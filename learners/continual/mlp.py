@@ -143,10 +143,9 @@ class ContinualMLP(Predictor):
 
     def _train(self, X: np.ndarray, codes: np.ndarray, ewc: bool) -> None:
         settings = self._settings(ewc and self.n_consolidations_ > 0)
-        if self.memory_ is None:
-            self._network.train(X, codes, *settings)
-        else:
-            self._network.train(*self.memory_.mixed_with(X, codes), *settings)
+        rows, labels = (X, codes) if self.memory_ is None else self.memory_.mixed_with(X, codes)
+        self._network.train(rows, labels, *settings)
+        if self.memory_ is not None:
             self.memory_.add(X, codes)
 
     def _consolidate(self, X: np.ndarray, codes: np.ndarray | None) -> None:

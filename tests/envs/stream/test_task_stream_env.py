@@ -140,9 +140,9 @@ class Recorder:
 def test_a_foreign_learner_is_driven_through_its_public_methods():
     given = Recorder()
     env = make(dataset=(X.reshape(-1, 8, 8), Y), stream="split", learner=given, steps_per_task=2)
-    play(env, [TRAIN, CONSOLIDATE, TRAIN_EWC, REPLAY])
+    play(env, [TRAIN, CONSOLIDATE, TRAIN_EWC, REPLAY, CONSOLIDATE])
     batch = (128, 64)
-    expected = [(batch, False, {0, 1}), batch, (batch, True, {2, 3}), ((256, 64), False, {0, 1, 2, 3})]
+    expected = [(batch, False, {0, 1}), batch, (batch, True, {2, 3}), ((256, 64), False, {0, 1, 2, 3}), batch]
     assert env.unwrapped.learner.calls == expected
     assert given.calls == []
 
