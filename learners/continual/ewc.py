@@ -9,7 +9,8 @@ from gymloom.core.memory import require_memory
 from gymloom.learners.continual._network import Network
 
 WEIGHTS, FISHER, ANCHOR = 0, 3, 4  # rows of a network's state
-MOST_ERRORS = 2**21  # numbers in one block's back-propagated errors
+BLOCK = 1024  # rows
+CACHED_ERRORS = 2**17  # back-propagated errors that fit in the processor's cache
 
 
 def layers(vector: np.ndarray, sizes: tuple[int, ...]) -> list[np.ndarray]:
@@ -30,27 +31,39 @@ def fisher_diagonal(network: Network, X: np.ndarray, codes: np.ndarray | None) -
     sizes, total = network.sizes, np.zeros(network.state.shape[1])
     require_memory(40 * sizes[-1] * max(sizes[1:]), f"the Fisher information of {sizes[-1]:,} classes")
     weights, sums = layers(network.state[WEIGHTS], sizes), layers(total, sizes)
-    block, one_hot = max(1, MOST_ERRORS // (sizes[-1] * max(sizes[1:]))), np.eye(sizes[-1])
-    for start in range(0, len(X), block):
-        rows = slice(start, start + block)
+    for start in range(0, len(X), BLOCK):
+        rows = slice(start, start + BLOCK)
         inputs = [X[rows]]
         for layer in weights[:-1]:
             inputs.append(np.maximum(inputs[-1] @ layer[:-1] + layer[-1], 0))
         scores = inputs[-1] @ weights[-1][:-1] + weights[-1][-1]
         if codes is not None:
             scores[network.heads != network.heads[codes[rows], None]] = -np.inf
-        p = softmax(scores.astype(float), axis=1)
+        squares = _squared_errors(weights, inputs, softmax(scores.astype(float), axis=1))
+        for layer_sum, layer_inputs, layer_squares in zip(sums, inputs, squares, strict=True):
+            layer_sum[:-1] += np.square(layer_inputs).T @ layer_squares
+            layer_sum[-1] += layer_squares.sum(axis=0)
+    return total / len(X)
+
+
+def _squared_errors(weights: list[np.ndarray], inputs: list[np.ndarray], p: np.ndarray) -> list[np.ndarray]:
+    """For each layer, each row's expected squared error at each unit, with the label drawn from `p`."""
+    widths, one_hot = [layer.shape[1] for layer in weights], np.eye(p.shape[1])
+    squares = [np.empty((len(p), width), np.float32) for width in widths]
+    active = [(values > 0).astype(np.float32) for values in inputs[1:]]
+    step = max(1, CACHED_ERRORS // (widths[-1] * max(widths)))
+    for start in range(0, len(p), step):
+        rows = slice(start, start + step)
         # errors[i, y] is the outputs' error if row i had label y, scaled so that its square weighs p(y).
-        errors = np.sqrt(p)[:, :, None] * (p[:, None, :] - one_hot)
+        errors = np.sqrt(p[rows, :, None]) * (p[rows, None, :] - one_hot)
         errors = np.where(abs(errors) < 1e-12, 0, errors).astype(np.float32)
         for depth in reversed(range(len(weights))):
-            squares = np.einsum("iyj,iyj->ij", errors, errors)
-            sums[depth][:-1] += np.square(inputs[depth]).T @ squares
-            sums[depth][-1] += squares.sum(axis=0)
+            np.einsum("iyj,iyj->ij", errors, errors, out=squares[depth][rows])
             if depth:
-                errors = (errors.reshape(-1, sizes[depth + 1]) @ weights[depth][:-1].T).reshape(*p.shape, -1)
-                errors *= inputs[depth][:, None, :] > 0
-    return total / len(X)
+                below = errors.reshape(-1, widths[depth]) @ weights[depth][:-1].T
+                errors = below.reshape(*errors.shape[:2], -1)
+                errors *= active[depth - 1][rows, None, :]
+    return squares
 
 
 def add_penalty(network: Network, new: np.ndarray, decay: float | None) -> None:

@@ -89,6 +89,12 @@ def test_ewc_settles_where_the_gradient_of_the_loss_and_of_each_tasks_penalty_ca
     np.testing.assert_allclose(gradient, -pull, atol=2e-3)
 
 
+def test_the_fisher_of_many_rows_is_the_mean_over_their_parts():
+    rows, model = RNG.normal(size=(1500, 5)), ContinualMLP((400, 9), ewc_decay=0, random_state=0).fit(X, Y)
+    parts = [flat_fisher(model.consolidate(part)) for part in np.split(rows, 30)]
+    np.testing.assert_allclose(flat_fisher(model.consolidate(rows)), np.mean(parts, 0), rtol=1e-3, atol=1e-9)
+
+
 def test_a_running_penalty_fades_the_old_fisher():
     model = ContinualMLP(ewc_decay=0.25, random_state=0).fit(X, Y)
     once = flat_fisher(model.consolidate(X))
