@@ -14,14 +14,15 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "gae_lambda": 0.8,
     },
     "dqn": {
-        "learning_rate": 5e-4,
-        "batch_size": 256,
+        "learning_rate": 2e-3,
+        "batch_size": 64,
         "buffer_size": 100_000,
         "learning_starts": 500,
-        "target_update_interval": 100,
-        "exploration_fraction": 0.5,
-        "exploration_final_eps": 0.1,
-        "gamma": 0.98,
+        "train_freq": 256,
+        "gradient_steps": 128,
+        "target_update_interval": 256,
+        "exploration_fraction": 0.3,
+        "exploration_final_eps": 0.04,
     },
     "a2c": {"n_steps": 32, "learning_rate": 2e-3, "gae_lambda": 0.9},
 }
@@ -30,7 +31,16 @@ SETTINGS: dict[str, dict[str, Any]] = {
 # settles too early that fails.
 FOR_STATES: dict[str, dict[str, Any]] = {
     "ppo": {"learning_rate": 3e-3, "gae_lambda": 0.3, "ent_coef": 0.1},
-    "dqn": {},
+    "dqn": {
+        "learning_rate": 5e-4,
+        "batch_size": 256,
+        "train_freq": 4,
+        "gradient_steps": 1,
+        "target_update_interval": 100,
+        "exploration_fraction": 0.5,
+        "exploration_final_eps": 0.1,
+        "gamma": 0.98,
+    },
     "a2c": {"gae_lambda": 0.5, "ent_coef": 0.01},
 }
 

@@ -4,7 +4,17 @@ import importlib
 import os
 import sys
 
-BENCHMARKS = ["agents", "environments", "planning", "comparison", "learners", "labeling", "label_command"]
+BENCHMARKS = [
+    "agents",
+    "environments",
+    "planning",
+    "comparison",
+    "learners",
+    "labeling",
+    "label_command",
+    "continual",
+    "neural",
+]
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ[variable] = "1"

@@ -32,8 +32,8 @@ def rows() -> Iterator[Row]:
             1 / 1.5,
         )
     two, one = race(
-        *(partial(compare_afresh, "FrozenLake-v1", "ppo", seeds=8, n_jobs=n) for n in (2, 1)), tries=1
+        *(partial(compare_afresh, "FrozenLake-v1", "ppo", seeds=16, n_jobs=n) for n in (2, 1)), tries=1
     )
     yield Row(
-        "8 PPO runs of 20,000 steps, two cores against one", duration(two), duration(one), one / two, 1.8
+        "16 PPO runs of 20,000 steps, two cores against one", duration(two), duration(one), one / two, 1.8
     )

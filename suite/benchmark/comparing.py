@@ -25,6 +25,10 @@ MAX_RUNS = 10**6
 BATCH_STEPS, BATCH_PAIRS = 5e8, 2e7
 
 
+class _Unsuited(ValueError):
+    """An agent that can't work with an environment."""
+
+
 class _Plan(NamedTuple):
     pairing: Pairing
     key: str
@@ -80,14 +84,13 @@ def compare(
     again = {
         one_of("label to rerun", name, labels) for name in ([rerun] if isinstance(rerun, str) else rerun)
     }
-    plans = [_plan(pairing, seeds[0]) for pairing in pairings]
-    skipped = given is None and not has_extra("deep")
+    plans, notes = _plans(pairings, seeds[0], chosen=given is not None)
     manifest = {
         "envs": [describe(env, protocol) for env in env_recipes],
         "pairings": [[plan.pairing.env.label, plan.pairing.agent.label, plan.key] for plan in plans],
         "seeds": seeds,
         "protocol": vars(protocol),
-        "notes": [f"To add Stable-Baselines3's PPO and DQN, {install_hint('deep')}."] if skipped else [],
+        "notes": notes,
         "command": command or " ".join(["python", Path(sys.argv[0]).name, *sys.argv[1:]]),
         "versions": library_versions(),
         "began": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -126,6 +129,23 @@ def _seeds(given: int | Iterable[int]) -> list[int]:
     return seeds
 
 
+def _plans(pairings: list[Pairing], seed: int, chosen: bool) -> tuple[list[_Plan], list[str]]:
+    """The plans, and notes for the report. A usual agent that doesn't suit is left out; a chosen one is refused."""
+    plans, notes = [], []
+    for pairing in pairings:
+        try:
+            plans.append(_plan(pairing, seed))
+        except _Unsuited as error:
+            if chosen:
+                raise
+            notes.append(str(error))
+    if not plans:
+        raise ValueError(notes[0])
+    if not chosen and not has_extra("deep"):
+        notes.append(f"To add Stable-Baselines3's PPO and DQN, {install_hint('deep')}.")
+    return plans, notes
+
+
 def _plan(pairing: Pairing, seed: int) -> _Plan:
     """Build the pair once, so that a mistake is refused before any run starts."""
     env_parts, agent_parts = (list(vars(recipe).values())[1:] for recipe in (pairing.env, pairing.agent))
@@ -137,7 +157,7 @@ def _plan(pairing: Pairing, seed: int) -> _Plan:
         if batched:
             agent.learn(0)
     except (ValueError, TypeError, AssertionError) as error:  # Stable-Baselines3 asserts
-        raise ValueError(f"{pairing.agent.label} can't run on {pairing.env.label}: {error}") from error
+        raise _Unsuited(f"{pairing.agent.label} can't run on {pairing.env.label}: {error}") from error
     instant = pairing.agent.family == "fixed" and trusted_tasks(env) is not None
     env.close()
     if not batched:

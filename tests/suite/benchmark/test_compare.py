@@ -258,3 +258,10 @@ def test_random_is_sampled_where_its_exact_score_would_take_too_long(monkeypatch
     monkeypatch.setattr("gymloom.benchmark.scoring.MOST_WORK", 0)
     scores = compare("Taxi-v4", "random", seeds=1, episodes=2000).scores
     assert (scores["method"][0], scores["score"][0]) == ("mean of 2000 episodes", pytest.approx(-771, abs=15))
+
+
+def test_a_usual_agent_that_does_not_suit_is_left_out_with_a_note(monkeypatch):
+    monkeypatch.setattr("gymloom.benchmark.recipes.has_extra", lambda extra: False)
+    result = compare("CartPole-v1", steps=1, seeds=1, episodes=1, n_jobs=1)
+    assert result.agents == ["random"]
+    assert "q-learning can't run on CartPole-v1" in " ".join(result.notes())
