@@ -39,7 +39,7 @@ FOR_STATES: dict[str, dict[str, Any]] = {
         "target_update_interval": 100,
         "exploration_fraction": 0.5,
         "exploration_final_eps": 0.1,
-        "gamma": 0.98,
+        "gamma": 0.95,  # any higher, and the greedy policy now and then prefers a wall
     },
     "a2c": {"gae_lambda": 0.5, "ent_coef": 0.01},
 }
