@@ -108,7 +108,7 @@ def compare(
             if redo or plan.key not in missing:
                 missing[plan.key] = plan, [seed for seed in seeds if seed not in done]
         keys = {id(plan.pairing): key for key, (plan, _) in missing.items()}
-        n_missing, n_done = sum(len(todo) for _, todo in missing.values()), 0
+        n_missing, n_done = sum(len(wanted) for _, wanted in missing.values()), 0
         with progress(f"{n_missing} runs", n_missing, show=progress_bar and n_missing > 0) as show:
             for task, runs in _run(list(missing.values()), n_jobs, scheduler):
                 store.add_runs(keys[id(task.pairing)], zip(task.seeds, runs, strict=True))

@@ -87,8 +87,8 @@ def interval(
 
     error = np.sqrt(np.mean(errors**2))
     reach = special.stdtrit(n - 1, 1 - tail) * error * np.sqrt(n / (n - 1))
-    varied = shrinkage > 1e-6
-    below, above = np.quantile(errors[varied] / shrinkage[varied], [tail, 1 - tail])
+    # A resample of nearly tied runs has next to no spread, and would stretch the interval without limit.
+    below, above = np.quantile(errors / np.maximum(shrinkage, 0.25), [tail, 1 - tail])
     lowest, highest = np.quantile(errors, [tail, 1 - tail]) * reach / (special.ndtri(1 - tail) * error or 1)
     return centre - float(max(reach, above, -lowest)), centre + float(max(reach, -below, highest))
 

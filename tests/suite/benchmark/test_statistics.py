@@ -86,3 +86,7 @@ def test_few_seeds_and_agreeing_seeds_are_pointed_out():
     few, agreeing = cautions({"env": pd.DataFrame({"a": [1.0, 1.0], "b": [0.0, 1.0]})})
     assert "fewer than 10 seeds" in few
     assert "All seeds agree for a on env" in agreeing
+
+
+def test_nearly_tied_runs_do_not_blow_the_interval_up():
+    assert interval([1, 1, 0.999, 0.993, 0.9], mean)[0] > 0.8
