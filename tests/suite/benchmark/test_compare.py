@@ -188,7 +188,9 @@ def test_the_report_fits_a_phone_and_every_picture_loads(awkward, tmp_path):
                           pictures.every(p => p.naturalWidth > 0), page.scripts.length].join()"></iframe>"""
     )
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (
+        hasattr(os, "geteuid") and os.geteuid() == 0
+    )
     command = [
         "chromium",
         *(f"--{flag}" for flag in flags.split()),
