@@ -16,7 +16,7 @@ from gymloom.agents.planning.undiscounted import Reduction
 from gymloom.core.checks import count, number, one_of, positive
 from gymloom.core.memory import require_memory
 from gymloom.envs.finite.mdp import SUM_TOLERANCE, FiniteMDP
-from gymloom.envs.finite.trust import reason_to_doubt, trusted_model
+from gymloom.envs.finite.trust import is_stream, reason_to_doubt, trusted_model
 
 Task = gym.Env[Any, Any] | FiniteMDP
 MAX_TRACE_SWEEPS = 100_000
@@ -111,6 +111,8 @@ def _model_of(env: Task) -> FiniteMDP:
         return env
     if not isinstance(env, gym.Env):
         raise TypeError(f"expected an environment from gym.make, or a FiniteMDP, not {env!r}")
+    if is_stream(env):
+        raise ValueError(f"a stream has no one model: {reason_to_doubt(env)}")
     if (mdp := trusted_model(env)) is None:
         raise ValueError(
             f"there is no trusted model of this environment: {reason_to_doubt(env)}. "

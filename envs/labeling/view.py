@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gymloom.envs.grid import sprites
 from gymloom.envs.window import as_surface, pygame
 
 if TYPE_CHECKING:
@@ -35,21 +36,17 @@ CLASS_COLOURS = [
 
 
 class LabelingView:
-    def __init__(self) -> None:
-        pygame.font.init()
-        self._font, self._title = pygame.font.Font(None, 20), pygame.font.Font(None, 26)
-
     def frame(self, env: "LabelingEnv") -> np.ndarray:
         frame = np.full((HEIGHT, WIDTH, 3), 255, dtype=np.uint8)
         surface = as_surface(frame)
-        surface.blit(self._title.render(env._text(), True, INK), (16, 16))
+        surface.blit(sprites.text(env._text(), 26, INK), (16, 16))
         self._draw_pool(surface, env.episode)
         self._draw_legend(surface)
         self._draw_curve(surface, env.episode, env.budget)
         return frame
 
     def _write(self, surface: pygame.Surface, text: str, **anchor: tuple[float, float]) -> None:
-        image = self._font.render(text, True, INK)
+        image = sprites.text(text, 20, INK)
         surface.blit(image, image.get_rect(**anchor))
 
     def _draw_pool(self, surface: pygame.Surface, episode: "Episode") -> None:

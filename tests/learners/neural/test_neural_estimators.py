@@ -176,7 +176,8 @@ class Tabular(nn.Module):
 
 @pytest.mark.parametrize(("body", "rows"), [(Tabular(), np.c_[Y, X]), (nn.Embedding(2, 8), Y[:, None])])
 def test_a_body_may_embed_some_columns_or_all(body, rows):
-    assert neural.TransferClassifier(body, train="all", random_state=0).fit(rows, Y).score(rows, Y) > 0.95
+    classifier = neural.TransferClassifier(body, train="all", body_rate=1, max_epochs=400, random_state=0)
+    assert classifier.fit(rows, Y).score(rows, Y) == 1
 
 
 def test_the_head_reads_the_chosen_layer():
