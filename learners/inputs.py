@@ -16,10 +16,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gymloom.core.checks import LARGEST_COUNT, count, positive
+from gymloom.core.seeds import Seed as Seed
+from gymloom.core.seeds import resolve_seed
 
 # An array, a list of rows, a DataFrame or, where a model takes one, a sparse matrix.
 Matrix: TypeAlias = Any
-Seed: TypeAlias = int | np.random.RandomState | None
 
 LARGEST_NORM = 1e140
 MAX_ITERATIONS = 10**8
@@ -107,10 +108,8 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 
 def seed_of(random_state: Seed) -> int:
-    """The seed of a kernel's generator. Building a RandomState from an int costs more than a small fit."""
-    if isinstance(random_state, Integral):
-        return count("random_state", random_state, high=2**64 - 1)
-    return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+    """The seed of a kernel's generator. As in scikit-learn, None draws it from NumPy's global generator."""
+    return resolve_seed(check_random_state(None) if random_state is None else random_state, "random_state")
 
 
 def seeds_of(random_state: Seed, n: int) -> list[int]:
