@@ -1,51 +1,23 @@
-"""The colours and the small pictures that a board is drawn with."""
+"""The small pictures that a board is drawn with."""
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
-import numpy as np
-
+from gymloom.envs.drawing import BREEZE, BRICK, CORAL, GOLD, INK, PAPER, WHITE, Colour
 from gymloom.envs.window import pygame
-
-Colour = tuple[int, int, int]
-
-PAPER = (252, 251, 248)
-TILE = (235, 233, 226)
-INK = (38, 48, 66)
-SLATE = (62, 74, 96)
-WHITE = (255, 255, 255)
-GOLD = (255, 196, 32)
-CORAL = (232, 84, 46)
-BRICK = (170, 58, 66)
-BREEZE = (58, 84, 150)
-ROUTE = (214, 30, 110)
-
-# Light enough for dark text everywhere, and steadily darker, so it reads in grey and without red or green.
-_HEAT_STOPS = [(255, 249, 222), (208, 236, 186), (136, 208, 190), (92, 176, 208), (98, 142, 216)]
-HEAT = np.column_stack(
-    [np.interp(np.arange(256), np.linspace(0, 255, 5), channel) for channel in zip(*_HEAT_STOPS, strict=True)]
-).astype(np.uint8)
 
 # From the newest step of a trail to the older ones.
 TRAIL = [pygame.Color(CORAL).lerp((246, 176, 150), age / 24) for age in range(25)]
-
-_OVERSAMPLING = 4  # pygame's polygons have jagged edges, so sprites are drawn large and shrunk
-
-
-@lru_cache(maxsize=4096)
-def text(words: str, size: int, colour: Colour = INK) -> pygame.Surface:
-    # The font isn't kept: another environment's close() calls pygame.quit(), which would break it.
-    pygame.font.init()
-    return pygame.font.Font(None, size).render(words, True, colour)
 
 
 class _Sketch:
     """A square sprite, drawn in coordinates from -1 to 1."""
 
     def __init__(self, size: int, edge: Colour) -> None:
-        self.size, self.half = size, size * _OVERSAMPLING / 2
-        self.surface = pygame.Surface((size * _OVERSAMPLING,) * 2, pygame.SRCALPHA)
+        # pygame's polygons have jagged edges, so small sprites are drawn large and shrunk.
+        self.scale = 4 if size <= 512 else 1
+        self.size, self.half = size, size * self.scale / 2
+        self.surface = pygame.Surface((size * self.scale,) * 2, pygame.SRCALPHA)
         self.surface.fill((*edge, 0))
 
     def disc(self, colour: Colour, radius: float) -> "_Sketch":
@@ -109,9 +81,7 @@ def grout(size: int) -> pygame.Surface:
     """Paper with a rounded hole, which turns the square of colour beneath it into a tile."""
     sketch = _Sketch(size, PAPER)
     sketch.surface.fill(PAPER)
-    gap = max(1, size // 40) * _OVERSAMPLING
-    hole = (
-        sketch.surface.get_rect().inflate(-gap * 2, -gap * 2) if size > 24 else (0, 0, *[4 * size - gap] * 2)
-    )
-    pygame.draw.rect(sketch.surface, (*PAPER, 0), hole, border_radius=size * _OVERSAMPLING // 9)
+    side, gap = size * sketch.scale, max(1, size // 40) * sketch.scale
+    hole = (gap, gap, side - 2 * gap, side - 2 * gap) if size > 24 else (0, 0, side - gap, side - gap)
+    pygame.draw.rect(sketch.surface, (*PAPER, 0), hole, border_radius=side // 9)
     return sketch.done()

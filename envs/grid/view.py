@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gymloom.core.checks import count
+from gymloom.envs import drawing
 from gymloom.envs.grid import sprites
 from gymloom.envs.grid.board import Board, board_of
 from gymloom.envs.grid.layout import CLIFF, FLOOR, GOAL, PIT, START, WALL
@@ -35,8 +36,8 @@ class BoardView:
         self.letters = board.cells.ravel()
         self.open = np.isin(self.letters, [FLOOR, START])
 
-        palette = np.full((256, 3), sprites.TILE, np.uint8)
-        palette[[WALL, PIT, CLIFF, GOAL]] = sprites.SLATE, sprites.BRICK, sprites.BRICK, (255, 236, 170)
+        palette = np.full((256, 3), drawing.TILE, np.uint8)
+        palette[[WALL, PIT, CLIFF, GOAL]] = drawing.SLATE, drawing.BRICK, drawing.BRICK, (255, 236, 170)
         self.colours = palette[self.letters]
         self.marker = max(int(self.cell), LEAST_MARKER)
         self.agent = sprites.agent(self.marker)
@@ -70,17 +71,17 @@ class BoardView:
             # In a corner where there is room, out of the trail's way.
             lift, shift = (-0.35, 0.25) if roomy else (-0.28 * (policy is not None), 0)
             for s in self._valued(values):
-                label = sprites.text(_short(values[s]), int(self.cell * (0.23 if roomy else 0.32)))
+                label = drawing.text(_short(values[s]), int(self.cell * (0.23 if roomy else 0.32)))
                 self._stamp(surface, label, [s], lift * self.cell, shift * self.cell)
         return frame
 
     def legend(self, values: np.ndarray, width: int) -> np.ndarray:
         """A strip that says which value each colour stands for."""
-        strip = np.full((LEGEND_HEIGHT, width, 3), sprites.PAPER, np.uint8)
+        strip = np.full((LEGEND_HEIGHT, width, 3), drawing.PAPER, np.uint8)
         low, high = self._range(values[self.board.first_state :][: len(self.letters)])
-        left, right = sprites.text(f"value  {_short(low)}", 20), sprites.text(_short(high), 20)
+        left, right = drawing.text(f"value  {_short(low)}", 20), drawing.text(_short(high), 20)
         x0, x1 = min(width // 3, 110), width - min(width // 5, 64)
-        strip[11:21, x0:x1] = sprites.HEAT[np.linspace(0, 255, x1 - x0).astype(int)]
+        strip[11:21, x0:x1] = drawing.HEAT[np.linspace(0, 255, x1 - x0).astype(int)]
         surface = as_surface(strip)
         surface.blit(left, left.get_rect(midright=(x0 - 8, 17)))
         surface.blit(right, right.get_rect(midleft=(x1 + 8, 17)))
@@ -96,7 +97,7 @@ class BoardView:
     def _heat(self, values: np.ndarray) -> np.ndarray:
         colours, states = self.colours.copy(), self._valued(values)
         low, high = self._range(values)
-        colours[states] = sprites.HEAT[((values[states] - low) / (high - low or 1) * 255).astype(int)]
+        colours[states] = drawing.HEAT[((values[states] - low) / (high - low or 1) * 255).astype(int)]
         return colours
 
     def _tiles(self, colours: np.ndarray) -> np.ndarray:
@@ -121,7 +122,7 @@ class BoardView:
         if size >= ROOM_FOR_GROUT or len(goals) <= 20:
             self._stamp(overlay, sprites.goal(size if len(goals) > 20 else self.marker), goals)
         if size >= ROOM_FOR_NUMBER:
-            self._stamp(overlay, sprites.text("S", int(0.28 * size)), starts, 0.32 * size, -0.34 * size)
+            self._stamp(overlay, drawing.text("S", int(0.28 * size)), starts, 0.32 * size, -0.34 * size)
         elif len(starts) <= 20:
             self._stamp(overlay, sprites.start(self.marker), starts)
         return overlay
@@ -139,7 +140,7 @@ class BoardView:
             states = states[(rows % stride == stride // 2) & (columns % stride == stride // 2)]
         for action in np.unique(policy[states]).tolist():
             headings = self.board.headings
-            sprite = sprites.arrow(size, headings[action]) if headings else sprites.text(f"a{action}", size)
+            sprite = sprites.arrow(size, headings[action]) if headings else drawing.text(f"a{action}", size)
             self._stamp(surface, sprite, states[policy[states] == action], lift)
 
     def _draw_route(self, surface: pygame.Surface, policy: np.ndarray) -> None:
@@ -155,7 +156,7 @@ class BoardView:
             row, column = divmod(state, width)
             state = min(max(row + down, 0), height - 1) * width + min(max(column + right, 0), width - 1)
         if len(route) > 1:
-            pygame.draw.lines(surface, sprites.ROUTE, False, list(route.values()), 3)
+            pygame.draw.lines(surface, drawing.ROUTE, False, list(route.values()), 3)
 
     def _draw_trail(self, surface: pygame.Surface, trail: Sequence[int]) -> None:
         points, width = [self._centre(state) for state in trail], max(3, int(self.cell) // 14)

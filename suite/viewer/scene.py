@@ -7,9 +7,9 @@ import gymnasium as gym
 import numpy as np
 
 from gymloom.agents.spaces import indexer_for
+from gymloom.envs import drawing
 from gymloom.envs.finite.env import TRAIL_LENGTH
 from gymloom.envs.finite.trust import is_stream
-from gymloom.envs.grid import sprites
 from gymloom.envs.grid.board import board_of, has_board
 from gymloom.envs.grid.view import BoardView
 from gymloom.envs.window import as_surface
@@ -69,7 +69,7 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
             picture = self.view.picture(values, policy, self.trail[-1], self.trail)
         width = max(picture.shape[1] + 2 * MARGIN, LEAST_WIDTH)
         left = (width - picture.shape[1]) // 2
-        board = np.full((len(picture), width, 3), sprites.PAPER, np.uint8)
+        board = np.full((len(picture), width, 3), drawing.PAPER, np.uint8)
         board[:, left : left + picture.shape[1]] = picture
         status = f"episode {self.episode:,}    step {self.length:,}    return {self.total:z,.4g}"
         parts = [_bar(width, status, note, 22), board]
@@ -80,11 +80,11 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def _bar(width: int, left: str, right: str, size: int) -> np.ndarray:
-    bar = np.full((BAR_HEIGHT, width, 3), sprites.PAPER, np.uint8)
+    bar = np.full((BAR_HEIGHT, width, 3), drawing.PAPER, np.uint8)
     surface, first, second = (
         as_surface(bar),
-        sprites.text(left, size),
-        sprites.text(right, size, sprites.CORAL),
+        drawing.text(left, size),
+        drawing.text(right, size, drawing.CORAL),
     )
     surface.blit(first, first.get_rect(midleft=(MARGIN + 2, BAR_HEIGHT // 2 + 1)))
     surface.blit(second, second.get_rect(midright=(width - MARGIN - 2, BAR_HEIGHT // 2 + 1)))

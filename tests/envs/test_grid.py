@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import gymloom  # noqa: F401
 from gymloom.agents import solve
-from gymloom.envs import GridWorldEnv, draw
-from gymloom.envs.grid import sprites
+from gymloom.envs import GridWorldEnv, draw, drawing
 from gymloom.envs.grid.layout import parse_layout
 
 CLEAN = ["S..#", ".X.G"]
@@ -117,15 +116,15 @@ def test_text_and_frames_follow_the_agent():
     assert text.render() == "S@.#\n.X.G\n"
     frame = picture.render()
     cell = frame.shape[1] // 4
-    assert tuple(frame[cell // 2, cell + cell // 2]) == sprites.CORAL
-    assert tuple(frame[cell // 2, 3 * cell + cell // 2]) == sprites.SLATE
+    assert tuple(frame[cell // 2, cell + cell // 2]) == drawing.CORAL
+    assert tuple(frame[cell // 2, 3 * cell + cell // 2]) == drawing.SLATE
 
 
 def test_drawing_goes_on_after_someone_quits_pygame():
     env = gym.make("gymloom/GridWorld-v0")
     draw(env, np.arange(36))
-    sprites.pygame.quit()
-    sprites.pygame.init()
+    drawing.pygame.quit()
+    drawing.pygame.init()
     assert draw(env, np.arange(36) + 0.123).any()
 
 
