@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gymloom.envs.grid import sprites
+from gymloom.envs import drawing as sprites
 from gymloom.envs.window import as_surface, pygame
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gymloom.data.streams.images import image_layout
-from gymloom.envs.grid.sprites import HEAT, PAPER, SLATE, TILE, text
+from gymloom.envs.drawing import HEAT, PAPER, SLATE, TILE, text
 from gymloom.envs.labeling.view import CLASS_COLOURS
 from gymloom.envs.stream.episode import ACTION_NAMES, Episode
 from gymloom.envs.window import as_surface, pygame
