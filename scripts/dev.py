@@ -2,8 +2,11 @@
 """Set up `.venv` if need be, and then run one of the project's jobs. Needs only the standard library.
 
 python3 scripts/dev.py benchmark [ARGS]   the main job: `gymloom compare`
-python3 scripts/dev.py test [ARGS]        lint, types and tests; ARGS go to pytest
+python3 scripts/dev.py test [ARGS]        lint, types, the manual and the tests; ARGS go to pytest
 python3 scripts/dev.py speed [NAME...]    the speed benchmarks, beside their peers
+python3 scripts/dev.py docs               the manual as a site, in build/site
+python3 scripts/dev.py sanitize [ARGS]    the tests, on a build with bounds checks and AddressSanitizer
+python3 scripts/dev.py portable           check that the build without AVX2 gives the same bits
 """
 
 from __future__ import annotations  # so that an old Python gets as far as the version check
@@ -25,11 +28,17 @@ KERNEL_SOURCES = ["*.pyx", "*.pxd", "*.pxi"]
 BUILD_TOOLS = ["setuptools", "Cython", "numpy", "scipy"]
 CPU_TORCH = "torch==2.13.0+cpu"  # on Linux, a plain `torch` brings gigabytes of CUDA
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+COMPILER = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")[0]
+PYTEST = [PYTHON, "-m", "pytest", "-q", "--numprocesses", "auto", "--dist", "worksteal"]
 
 
-def run(*command: object, folder: Path = ROOT) -> None:
-    if status := subprocess.call([str(part) for part in command], cwd=folder):
+def run(*command: object, folder: Path = ROOT, **variables: str) -> None:
+    if status := subprocess.call([str(part) for part in command], cwd=folder, env=os.environ | variables):
         sys.exit(status)
+
+
+def output(*command: object, **variables: str) -> str:
+    return subprocess.check_output([str(part) for part in command], env=os.environ | variables, text=True)
 
 
 def pip_install(*arguments: str) -> list[str]:
@@ -44,8 +53,7 @@ def sources(*patterns: str) -> list[Path]:
 
 def stamp(name: str, files: list[Path]) -> tuple[Path, str]:
     """Where a finished step leaves its mark, and what the mark reads while its inputs stay the same."""
-    switches = [os.environ.get(switch) for switch in ("GYMLOOM_CHECKED", "GYMLOOM_PORTABLE")]
-    digest = hashlib.sha256(repr([str(ROOT), switches, *(path.read_bytes() for path in files)]).encode())
+    digest = hashlib.sha256(repr([str(ROOT), *(path.read_bytes() for path in files)]).encode())
     return VENV / f"{name}.stamp", digest.hexdigest()
 
 
@@ -58,10 +66,9 @@ def check_machine() -> None:
         sys.exit(f"gymloom needs Python 3.11 or newer, and this is {sys.version.split()[0]}")
     if os.name == "nt":
         return
-    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")[0]
-    if shutil.which(compiler) is None:
+    if shutil.which(COMPILER) is None:
         sys.exit(
-            f"gymloom needs a C compiler, and {compiler} isn't installed (on Debian: apt install build-essential)"
+            f"gymloom needs a C compiler, and {COMPILER} isn't installed (on Debian: apt install build-essential)"
         )
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         sys.exit("gymloom needs Python's C headers (on Debian: apt install python3-dev)")
@@ -97,22 +104,83 @@ def check_types() -> None:
     run(PYTHON, "-m", "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "gymloom", folder=tree)
 
 
+def build_apart(name: str, **switches: str) -> str:
+    """Build the whole package in a folder for PYTHONPATH, and leave the editable install as it is."""
+    folder = ROOT / "build" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    print(f"Compiling the kernels into {folder}.", flush=True)
+    run(
+        PYTHON,
+        "setup.py",
+        "--quiet",
+        "build",
+        "--build-base",
+        folder,
+        "--build-lib",
+        folder / "lib",
+        **switches,
+    )
+    return str(folder / "lib")
+
+
+def benchmark(*arguments: str) -> None:
+    run(PYTHON, "-m", "gymloom", "compare", *arguments, folder=Path.cwd())
+
+
+def test(*arguments: str) -> None:
+    os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"  # cython-lint looks there
+    run(PYTHON, "-m", "ruff", "check", ".")
+    run(PYTHON, "-m", "ruff", "format", "--check", "--quiet", ".")
+    run(PYTHON.with_name("cython-lint"), *sources(*KERNEL_SOURCES))
+    check_types()
+    docs()
+    run(*PYTEST, *arguments)
+
+
+def speed(*names: str) -> None:
+    run(PYTHON, "scripts/speed", *names)
+
+
+def docs(*arguments: str) -> None:
+    run(PYTHON, "-m", "sphinx", "--quiet", "--fail-on-warning", "docs", "build/site", *arguments)
+    print(f"The manual is at {ROOT / 'build' / 'site' / 'index.html'}", flush=True)
+
+
+def sanitize(*arguments: str) -> None:
+    """Python itself isn't built with the sanitizer, so its runtime is preloaded, with C++'s for exceptions."""
+    libraries = [
+        output(COMPILER, f"-print-file-name={name}").strip() for name in ("libasan.so", "libstdc++.so")
+    ]
+    if not all(Path(library).is_absolute() for library in libraries):
+        sys.exit(
+            "sanitize needs Linux and GCC, with libasan and libstdc++ (on Debian: apt install build-essential)"
+        )
+    run(
+        *PYTEST,
+        "--capture=sys",  # so that a report outlives the process that it stops
+        *arguments,
+        PYTHONPATH=build_apart("sanitized", GYMLOOM_SANITIZE="1"),
+        LD_PRELOAD=" ".join(libraries),
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",  # Python frees little at its exit
+    )
+
+
+def portable() -> None:
+    program = [PYTHON, ROOT / "scripts" / "result_digests.py"]
+    usual = output(*program).splitlines()
+    plain = output(*program, PYTHONPATH=build_apart("portable", GYMLOOM_PORTABLE="1")).splitlines()
+    if differing := [line for line, other in zip(usual, plain, strict=True) if line != other]:
+        sys.exit("\n".join(["The portable build differs in:", *differing]))
+    print(f"All {len(usual)} results are the same, bit for bit.")
+
+
 def main() -> None:
-    job, *arguments = sys.argv[1:] or [""]
-    if job not in ("benchmark", "test", "speed"):
+    jobs = {job.__name__: job for job in (benchmark, test, speed, docs, sanitize, portable)}
+    name, *arguments = sys.argv[1:] or [""]
+    if name not in jobs:
         sys.exit(__doc__)
-    set_up("deep,cluster,tune,dev" + ",bench" * (job == "speed"))
-    if job == "benchmark":
-        run(PYTHON, "-m", "gymloom", "compare", *arguments, folder=Path.cwd())
-    elif job == "speed":
-        run(PYTHON, "scripts/speed", *arguments)
-    else:
-        os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"  # cython-lint looks there
-        run(PYTHON, "-m", "ruff", "check", ".")
-        run(PYTHON, "-m", "ruff", "format", "--check", "--quiet", ".")
-        run(PYTHON.with_name("cython-lint"), *sources(*KERNEL_SOURCES))
-        check_types()
-        run(PYTHON, "-m", "pytest", "-q", "--numprocesses", "auto", "--dist", "worksteal", *arguments)
+    set_up("deep,cluster,tune,dev" + ",bench" * (name == "speed"))
+    jobs[name](*arguments)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ import importlib
 import os
 import sys
 
-BENCHMARKS = [
+from timing import print_targets
+
+TARGETS = [
     "agents",
     "environments",
     "planning",
@@ -15,17 +17,34 @@ BENCHMARKS = [
     "continual",
     "neural",
 ]
+SURVEY = [
+    f"survey.{part}"
+    for part in (
+        "environments",
+        "views",
+        "agents",
+        "planning",
+        "learners",
+        "neural",
+        "strategies",
+        "commands",
+    )
+]
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
 
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
-    sys.exit(f"there is no benchmark called {', '.join(unknown)}; choose from: {', '.join(BENCHMARKS)}")
-for name in sys.argv[1:] or BENCHMARKS:
-    print(f"\n### {name}\n\n| Work | gymloom | Peer | Ratio | Target |\n|---|---|---|---|---|")
-    for row in importlib.import_module(name).rows():
-        ratio = "" if row.ratio is None else f"{row.ratio:,.{2 if row.ratio < 10 else 0}f}×"
-        missed = row.ratio is not None and row.target is not None and row.ratio < row.target
-        target = "" if row.target is None else f"{row.target:.3g}×{', missed' * missed}"
-        print(f"| {row.work} | {row.ours} | {row.peer} | {ratio} | {target} |", flush=True)
+names = sys.argv[1:] or [*TARGETS, "survey"]
+if unknown := set(names) - {*TARGETS, "survey", *SURVEY}:
+    sys.exit(
+        f"there is no benchmark called {', '.join(unknown)}; choose from: {', '.join([*TARGETS, 'survey', *SURVEY])}"
+    )
+for name in filter(names.__contains__, TARGETS):
+    print(f"\n### {name}\n")
+    print_targets(importlib.import_module(name).rows())
+if parts := [part for part in SURVEY if part in names or "survey" in names]:
+    from survey.table import print_survey
+
+    print("\n### survey\n")
+    print_survey(case for part in parts for case in importlib.import_module(part).cases())

@@ -110,13 +110,7 @@ def through_step() -> Iterator[Row]:
 
 def other_agents() -> Iterator[Row]:
     for name in [name for name, entry in AGENTS.items() if entry.family == "tabular"][1:]:
-        offset = make_agent(name, TASKS["Taxi-v4"]).learning_rate.offset
-        peer = (
-            numba_agents.posterior_sampling
-            if name == "posterior-sampling"
-            else numba_agents.agent_loop(name, offset)
-        )
-        steps = FEWER_STEPS.get(name, 2_000_000)
+        peer, steps = numba_agents.loop_of(name), FEWER_STEPS.get(name, 2_000_000)
         ours, theirs, quality = zip(*(versus(name, peer, env, steps) for env in TASKS.values()), strict=True)
         ours, theirs = geometric_mean(ours), geometric_mean(theirs)
         yield Row(

@@ -1,10 +1,9 @@
-"""Query-and-refit cycles against scikit-activeml, each strategy's steps, and a large pool of text."""
+"""Query-and-refit cycles against scikit-activeml, and a large pool of text."""
 
 import time
 from collections.abc import Iterator
 from functools import partial
 
-import gymnasium as gym
 import numpy as np
 import pandas as pd
 from skactiveml.classifier import SklearnClassifier
@@ -14,10 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from timing import Row, duration, race, rate
 
-import gymloom  # noqa: F401
 from gymloom.data import load_dataset
 from gymloom.learners import ActiveLearner
-from gymloom.learners.active.names import STRATEGY_NAMES
 
 CYCLES = 100
 
@@ -64,20 +61,6 @@ def cycle_rows() -> Iterator[Row]:
         )
 
 
-def play(env: gym.Env, action: int, episodes: int) -> None:
-    for seed in range(episodes):
-        env.reset(seed=seed)
-        while not env.step(action)[2]:
-            pass
-
-
-def strategy_rows() -> Iterator[Row]:
-    env = gym.make("gymloom/Labeling-v0", dataset="breast_cancer", pool_size=300, budget=50)
-    for action, name in enumerate(STRATEGY_NAMES):
-        (seconds,) = race(partial(play, env, action, 10))
-        yield Row(f"Labeling-v0 steps, {name}, breast cancer, pool 300", rate(10 * 50, seconds))
-
-
 def messages(n: int, n_classes: int = 5) -> tuple[pd.DataFrame, np.ndarray]:
     """Made-up messages of 30 words with Zipf's frequencies; a fifth of the words depend on the class."""
     rng = np.random.default_rng(0)
@@ -110,4 +93,3 @@ def text_rows() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     yield from cycle_rows()
     yield from text_rows()
-    yield from strategy_rows()

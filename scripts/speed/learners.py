@@ -1,6 +1,5 @@
 """The learners against scikit-learn: `fit` and `predict`, on one thread, at equal quality."""
 
-import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -196,22 +195,9 @@ def other_shapes() -> Iterator[Row]:
             yield row(f"fit, {title}: {name}", *race_fits(name, data, repeats)[:2])
 
 
-def propagation() -> Row:
-    X, y = load_dataset("moons", n_rows=200_000)
-    y[1000:] = -1
-    model = learners.NeighborPropagation()
-    (seconds,) = race(lambda: model.fit(X, y))
-    tracemalloc.start()
-    model.fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return Row("propagation, 200,000 × 2", f"{duration(seconds)}, {peak / 1e6:.0f} MB")
-
-
 def rows() -> Iterator[Row]:
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         yield from small_fits()
         yield from large_fits_and_predictions()
         yield from other_shapes()
-        yield propagation()

@@ -37,7 +37,7 @@ def fisher_row(work: str, network: nn.Module, X: Tensor, target: float | None) -
     return Row(work, duration(ours), f"a loop over samples {duration(loop)}", loop / ours, target)
 
 
-def looped_maml(start: nn.Module) -> nn.Module:
+def looped_maml(start: nn.Module, steps: int = META_STEPS) -> nn.Module:
     """What MAML.fit does in one epoch, a task at a time."""
 
     def predict(weights: list[Tensor], X: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ def looped_maml(start: nn.Module) -> nn.Module:
     network, rng = copy.deepcopy(start), np.random.default_rng(0)
     weights: list[Tensor] = list(network.parameters())
     optimizer = torch.optim.Adam(weights, 0.01, fused=True)
-    for _ in range(META_STEPS):
+    for _ in range(steps):
         tasks, losses = [torch.tensor(part).float() for part in SineTasks().sample(TASKS, rng)], []
         for X, y, X_query, y_query in zip(*tasks, strict=True):
             gradients = torch.autograd.grad(mse_loss(predict(weights, X), y), weights, create_graph=True)

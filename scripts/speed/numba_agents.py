@@ -7,9 +7,11 @@ with the visits, a time limit, and models that count outcomes.
 # ruff: noqa: NPY002  (Numba compiles the global generator)
 import heapq
 
+import gymnasium as gym
 import numba
 import numpy as np
 
+from gymloom.agents import make_agent
 from gymloom.envs import FiniteMDP
 
 GAMMA, EPSILON = 0.99, 0.2
@@ -286,3 +288,9 @@ def posterior_sampling(cumulative, next_states, rewards, ends, starts, limit, st
             x = xorshift(x)
             s, t = starts[below(x, len(starts))], 0
     return q
+
+
+def loop_of(name: str):
+    """The peer of the agent with this name."""
+    own = {"q-learning": q_learning, "posterior-sampling": posterior_sampling}
+    return own.get(name) or agent_loop(name, make_agent(name, gym.make("Taxi-v4")).learning_rate.offset)

@@ -23,9 +23,12 @@ def open_map(side: int) -> gym.Env:
 def quantecon_model(mdp: FiniteMDP) -> object:
     from quantecon.markov import DiscreteDP
 
-    transitions = sparse.csr_matrix((mdp.probabilities, mdp.next_states, mdp.offsets), copy=True)
+    # One more state, with one action, stands for the episode's end.
+    reached = np.append(np.where(mdp.terminated, mdp.n_states, mdp.next_states), mdp.n_states)
+    offsets = np.append(mdp.offsets, len(reached))
+    transitions = sparse.csr_matrix((np.append(mdp.probabilities, 1), reached.astype(np.int32), offsets))
     transitions.sum_duplicates()
-    rewards = np.add.reduceat(mdp.probabilities * mdp.rewards, mdp.offsets[:-1])
+    rewards = np.append(np.add.reduceat(mdp.probabilities * mdp.rewards, mdp.offsets[:-1]), 0)
     return DiscreteDP(rewards, transitions, 0.99, *np.divmod(np.arange(len(rewards)), mdp.n_actions))
 
 
@@ -37,7 +40,7 @@ def at_size(side: int) -> Iterator[Row]:
         lambda: found.update(theirs=model.solve("mpi", epsilon=1e-6, max_iter=100_000).v),
         tries=2 if side > 500 else 5,
     )
-    assert np.abs(found["ours"] - found["theirs"]).max() < 2e-6
+    assert np.abs(found["ours"] - found["theirs"][:-1]).max() < 2e-6
     yield Row(
         f"`solve` to 1e-6, {cells}, γ 0.99", duration(ours), f"QuantEcon {duration(theirs)}", theirs / ours, 3
     )

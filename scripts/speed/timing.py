@@ -54,3 +54,24 @@ def peak_megabytes(program: str) -> float:
     report = "print(next(s for s in open('/proc/self/status') if s.startswith('VmHWM')).split()[1])"
     printed = subprocess.check_output([sys.executable, "-c", f"{program}\n{report}"], text=True)
     return int(printed.split()[-1]) * 1024 / 1e6
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.{2 if ratio < 10 else 0}f}×"
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(*columns: str) -> None:
+    print_row(*columns)
+    print(f"|{'---|' * len(columns)}")
+
+
+def print_targets(rows: Iterable[Row]) -> None:
+    print_header("Work", "gymloom", "Peer", "Ratio", "Target")
+    for work, ours, peer, ratio, target in rows:
+        missed = ratio is not None and target is not None and ratio < target
+        aim = "" if target is None else f"{target:.3g}×{', missed' * missed}"
+        print_row(work, ours, peer, "" if ratio is None else times(ratio), aim)
