@@ -87,10 +87,10 @@ def cases() -> Iterator[Case]:
             f"`gymloom/TaskStream-v0`, `{rule}`", (1000, 20_000), "rows", ours, "with `MLPClassifier`", peer
         )
 
-    taxi = gym.make("Taxi-v4")
-    native = partial(gym.make_vec, "gymloom/FiniteMDP-v0", mdp=FiniteMDP.from_env(taxi))
-    ours, peer = partial(copies, native), partial(copies, partial(gym.make_vec, "Taxi-v4"))
+    taxi = {"id": "gymloom/FiniteMDP-v0", "mdp": FiniteMDP.from_env(gym.make("Taxi-v4"))}
+    ours = partial(copies, lambda n: gym.make_vec(**taxi, num_envs=n))
+    peer = partial(copies, partial(gym.make_vec, "Taxi-v4"))
     yield Case("`gym.make_vec`, Taxi", (8, 200), "copies", ours, "`SyncVectorEnv`", peer)
-    ours = partial(copies, partial(FiniteVecEnv, taxi))
+    ours = partial(copies, partial(FiniteVecEnv, gym.make(**taxi)))
     peer = partial(copies, lambda n: DummyVecEnv([partial(gym.make, "Taxi-v4")] * n))
     yield Case("`FiniteVecEnv`, Taxi", (8, 200), "copies", ours, "`DummyVecEnv`", peer)

@@ -18,7 +18,7 @@ from learners import PEERS
 
 SIZES = (200, 5000), "rows"
 SEEDED = {"random_state": 0}
-PARTLY_LABELLED = ("Self", "Co", "Neighbor", "Label", "Importance", "Prior")
+PARTLY_LABELLED = ("SelfTraining", "CoTraining", "Neighbor", "Label", "Importance", "Prior")
 
 # Each builds the same model from either library.
 TWINS: dict[str, Callable[[Any], Any]] = {
