@@ -8,6 +8,8 @@ import numpy as np
 from sklearn import datasets
 
 from gymloom.core.checks import count, one_of
+from gymloom.core.memory import require_memory
+from gymloom.core.seeds import Seed, resolve_seed
 
 Dataset = tuple[np.ndarray, np.ndarray]
 
@@ -38,6 +40,7 @@ def _blobs(n: int, seed: int) -> Dataset:
 
 def _two_views(n: int, seed: int) -> Dataset:
     """Columns 0-19 and 20-39 each tell the class, with independent noise."""
+    require_memory(8 * 44 * n, f"two_views with {n:,} rows")
     rng = np.random.default_rng(seed)
     y = rng.permutation(n) % 2
     return rng.normal(size=(n, 40)) + 0.4 * (2 * y[:, None] - 1), y
@@ -83,7 +86,7 @@ def _bundled(name: str) -> Dataset:
     return getattr(datasets, f"load_{name}")(return_X_y=True)
 
 
-def load_dataset(name: str, seed: int = 0, *, n_rows: int | None = None) -> Dataset:
+def load_dataset(name: str, seed: Seed = 0, *, n_rows: int | None = None) -> Dataset:
     """Return fresh arrays (X, y) for a name in DATASETS (classes) or REGRESSION_DATASETS (numbers).
 
     `seed` and `n_rows` (600 unless given) shape the generated datasets; the real ones are fixed.
@@ -91,15 +94,15 @@ def load_dataset(name: str, seed: int = 0, *, n_rows: int | None = None) -> Data
     one_of("dataset", name, DATASETS + REGRESSION_DATASETS)
     if name in _GENERATORS:
         n = count("n_rows", DEFAULT_ROWS if n_rows is None else n_rows, 2, MAX_ROWS)
-        return _GENERATORS[name](n, count("seed", seed, high=2**32 - 1))
+        return _GENERATORS[name](n, resolve_seed(seed) % 2**32)
     if n_rows is not None:
         raise ValueError(f"{name} has a fixed size; n_rows is for {', '.join(_GENERATORS)}")
     X, y = _bundled(name)
     return X.copy(), y.copy()
 
 
-def load_shift(kind: str, seed: int = 0, *, n_rows: int = DEFAULT_ROWS) -> Shift:
+def load_shift(kind: str, seed: Seed = 0, *, n_rows: int = DEFAULT_ROWS) -> Shift:
     """Generate `n_rows` source rows and as many target rows, which differ by a kind in SHIFTS."""
     draw = _SHIFTS[one_of("shift", kind, SHIFTS)]
-    n, rng = count("n_rows", n_rows, 2, MAX_ROWS), np.random.default_rng(count("seed", seed))
+    n, rng = count("n_rows", n_rows, 2, MAX_ROWS), np.random.default_rng(resolve_seed(seed))
     return Shift(*draw(n, rng, False), *draw(n, rng, True))

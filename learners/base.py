@@ -5,7 +5,9 @@ finite, C-contiguous float64 (or CSR, for a model that takes sparse input), and 
 codes in range(n_classes), some of which may have no row.
 """
 
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -13,8 +15,45 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from gymloom.learners.inputs import Matrix, column, encode, features, row_weights, targets
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _snapshot(model: Any) -> Any:
+    """A shallow copy, in a tenth of the time that `copy.copy` takes."""
+    twin = object.__new__(type(model))
+    twin.__dict__ = vars(model).copy()
+    return twin
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """Fit a copy, then take all its attributes at once: an error or Ctrl-C leaves the model as it was.
+
+    The copy is shallow, so `fit` must replace fitted attributes, and never change them in place.
+    """
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        draft = _snapshot(self)
+        fit(draft, *args, **kwargs)
+        self.__dict__ = vars(draft).copy()
+        return self
+
+    return cast(Method, guarded)
+
+
+def from_one_fit(method: Method) -> Method:
+    """Answer from the attributes as they are now, even if another thread refits the model meanwhile."""
+
+    @wraps(method)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return method(_snapshot(self), *args, **kwargs)
+
+    return cast(Method, guarded)
+
 
 class Learner(BaseEstimator):
+    """An estimator that knows cheaply whether it is fitted."""
+
     _learned: ClassVar[str]  # an attribute that only a finished fit sets
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -32,10 +71,12 @@ class Predictor(ClassifierMixin, Learner):
     def _predict_codes(self, X: Matrix) -> np.ndarray:
         return self._predict_proba(X).argmax(axis=1)
 
+    @from_one_fit
     def predict_proba(self, X: Matrix) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
         return self._predict_proba(features(self, X, fitting=False))
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
         """Each row's most probable class."""
         codes = self._predict_codes(features(self, X, fitting=False))
@@ -67,20 +108,28 @@ class Classifier(Predictor):
         self.classes_ = classes
         return X, codes, len(classes), weights
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the label `y` of each row of `X`, and return the model."""
         return self._fit_encoded(*self._training_set(X, y, sample_weight))
 
 
 class Regressor(RegressorMixin, Learner):
+    """A model of one number a row, that learns from optionally weighted rows."""
+
     def _fit(self, X: Matrix, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         raise NotImplementedError
 
     def _predict(self, X: Matrix) -> np.ndarray:
         raise NotImplementedError
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the number `y` of each row of `X`, and return the model."""
         X = features(self, X, fitting=True)
         return self._fit(X, targets(self, y, X.shape[0]), row_weights(sample_weight, X.shape[0]))
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
+        """Each row's predicted number."""
         return self._predict(features(self, X, fitting=False))

@@ -41,7 +41,8 @@ def features(model: Any, X: Matrix, *, fitting: bool) -> Matrix:
     if not fitting and not model.__sklearn_is_fitted__():
         check_is_fitted(model)
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
-    if plain and not hasattr(model, "feature_names_in_") and (fitting or X.shape[1] == model.n_features_in_):
+    plain = plain and (fitting or X.shape[1] == getattr(model, "n_features_in_", None))
+    if plain and not hasattr(model, "feature_names_in_"):
         clean = np.ascontiguousarray(X, dtype=np.float64)
         if _is_moderate(clean):
             model.n_features_in_ = X.shape[1]
@@ -119,6 +120,7 @@ def seeds_of(random_state: Seed, n: int) -> list[int]:
 
 
 def or_ones(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """The weights, or 1 for each row if there are none."""
     return np.ones(n_rows) if weights is None else weights
 
 

@@ -17,8 +17,6 @@ from gymloom.learners.inputs import Matrix
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_MEMBERS = 10**6
-
 
 def fresh(estimator: Any, seed: int | None = None) -> Any:
     """An unfitted copy. A seed replaces every `random_state` in it."""

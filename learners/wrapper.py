@@ -6,7 +6,7 @@ So a member can be a pipeline that takes raw text or picks a DataFrame's columns
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from gymloom.learners.base import Learner
@@ -23,7 +23,11 @@ def table(X: Matrix) -> tuple[Matrix, int]:
 
 
 def pick(X: Matrix, mask: np.ndarray) -> Matrix:
-    return X if mask.all() else _safe_indexing(X, np.flatnonzero(mask))
+    """The rows of a `table` where `mask` is true."""
+    if mask.all():
+        return X
+    rows = np.flatnonzero(mask)
+    return getattr(X, "iloc", X)[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
 def copy_input_record(member: Any, model: Any) -> None:

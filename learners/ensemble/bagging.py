@@ -1,14 +1,16 @@
 """Bagging: the mean of members that were each fitted on a bootstrap sample."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
+from gymloom.core.seeds import Seed
 from gymloom.learners.base import Classifier, Regressor
 from gymloom.learners.ensemble.resampled import Ensemble, is_plain_tree
-from gymloom.learners.inputs import Seed, or_ones, size_or_share
+from gymloom.learners.inputs import or_ones, size_or_share
 from gymloom.learners.members import class_shares, fit_weighted, fresh, member_for, n_threads, on_threads
 from gymloom.learners.tree._cart import Grower, RankedData, Resampler, Tree, bag, sum_trees
 from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -16,13 +18,15 @@ from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegre
 MAX_DRAWS = 10**9
 ROWS_A_TASK = 8192
 
+Metric = Callable[[np.ndarray, np.ndarray], float]
+
 
 class Bag(Ensemble):
     """The fitting and averaging that bagging and forests share."""
 
     max_samples: float | None
     bootstrap: bool
-    oob_score: bool
+    oob_score: bool | Metric
     n_jobs: int | None
 
     def _template(self) -> Any:
@@ -96,8 +100,14 @@ class Bag(Ensemble):
             message = (
                 f"{missed} rows were in every member's sample, and oob_score_ skips them; raise n_estimators"
             )
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel=5)
         return total / np.where(n_judges > 0, n_judges, np.nan)[:, None], scoring
+
+    def _score(self, default: Any, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+        rows = weights > 0
+        if callable(self.oob_score):
+            return self.oob_score(y[rows], predicted[rows])
+        return default(y[rows], predicted[rows], sample_weight=weights[rows])
 
 
 def _grow_trees(
@@ -119,8 +129,8 @@ class ClassifierBag(Classifier, Bag):
         resampler = self._fit_members(X, codes, n_classes, sample_weight)
         if self.oob_score:
             self.oob_decision_function_, scoring = self._out_of_bag(X, resampler, sample_weight)
-            self.oob_score_ = accuracy_score(
-                codes, self.oob_decision_function_.argmax(axis=1), sample_weight=scoring
+            self.oob_score_ = self._score(
+                accuracy_score, codes, self.oob_decision_function_.argmax(axis=1), scoring
             )
         return self
 
@@ -137,7 +147,7 @@ class RegressorBag(Regressor, Bag):
         if self.oob_score:
             outputs, scoring = self._out_of_bag(X, resampler, sample_weight)
             self.oob_prediction_ = outputs[:, 0]
-            self.oob_score_ = r2_score(y, np.nan_to_num(self.oob_prediction_), sample_weight=scoring)
+            self.oob_score_ = self._score(r2_score, y, self.oob_prediction_, scoring)
         return self
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
@@ -159,7 +169,7 @@ class Bagging(Bag):
         *,
         max_samples: float | None = None,
         bootstrap: bool = True,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -178,7 +188,8 @@ class BaggingClassifier(ClassifierBag, Bagging):
         estimator: any classifier; a DecisionTreeClassifier unless given.
         max_samples: the rows drawn for each member, as a count or a share; None for as many as there are.
         bootstrap: draw with replacement.
-        oob_score: set `oob_score_`, the accuracy on each row of the members that never saw it.
+        oob_score: set `oob_score_`, the accuracy on each row of the members that never saw it. A function
+            of (true, predicted) replaces accuracy; it gets the classes as positions in `classes_`.
         n_jobs: threads; the result is the same for any number.
     """
 

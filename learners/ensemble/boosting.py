@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import softmax
 
 from gymloom.core.checks import positive
-from gymloom.learners.base import Classifier
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Classifier, from_one_fit
 from gymloom.learners.ensemble.resampled import Ensemble, is_plain_tree
-from gymloom.learners.inputs import Matrix, Seed, features, or_ones
+from gymloom.learners.inputs import Matrix, features, or_ones
 from gymloom.learners.members import class_shares, fit_weighted, fresh, member_for
 from gymloom.learners.tree._cart import Grower, RankedData, boost, sum_trees
 from gymloom.learners.tree.cart import DecisionTreeClassifier
@@ -25,7 +26,8 @@ class AdaBoostClassifier(Classifier, Ensemble):
         learning_rate: multiplies each α.
 
     Attributes:
-        estimator_weights_, estimator_errors_: each member's α and e.
+        estimator_weights_: each member's α.
+        estimator_errors_: each member's e.
     """
 
     def __init__(
@@ -39,17 +41,19 @@ class AdaBoostClassifier(Classifier, Ensemble):
         self.estimator, self.n_estimators = estimator, n_estimators
         self.learning_rate, self.random_state = learning_rate, random_state
 
+    @from_one_fit
     def decision_function(self, X: Matrix) -> np.ndarray:
         """Each class's sum of α; with two classes, Σ α f(x) for f(x) = ±1."""
         votes = self._votes(features(self, X, fitting=False))
         return votes[:, 1] - votes[:, 0] if self._n_classes == 2 else votes
 
+    @from_one_fit
     def staged_predict(self, X: Matrix) -> Iterator[np.ndarray]:
         """Yield the predictions of the first member, the first two, and so on."""
         X, votes = features(self, X, fitting=False), np.zeros(1)
         for index in range(len(self._members)):
             votes = votes + self._votes(X, slice(index, index + 1))
-            yield self.classes_[votes.argmax(axis=1)]
+            yield self.classes_[self._winners(votes)]
 
     def _fit_encoded(
         self, X: np.ndarray, codes: np.ndarray, n_classes: int, sample_weight: np.ndarray | None = None
@@ -90,7 +94,10 @@ class AdaBoostClassifier(Classifier, Ensemble):
         return votes
 
     def _predict_codes(self, X: np.ndarray) -> np.ndarray:
-        return np.where(self._present, self._votes(X), -1).argmax(axis=1)
+        return self._winners(self._votes(X))
+
+    def _winners(self, votes: np.ndarray) -> np.ndarray:
+        return np.where(self._present, votes, -1).argmax(axis=1)
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         """The probabilities for which these votes would minimise the exponential loss."""

@@ -1,7 +1,7 @@
 """Random forests: bagged trees that try a random subset of the features at each split."""
 
-from gymloom.learners.ensemble.bagging import ClassifierBag, RegressorBag
-from gymloom.learners.inputs import Seed
+from gymloom.core.seeds import Seed
+from gymloom.learners.ensemble.bagging import ClassifierBag, Metric, RegressorBag
 from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 
 TREE_SETTINGS = (
@@ -15,7 +15,7 @@ TREE_SETTINGS = (
 
 
 class RandomForestClassifier(ClassifierBag):
-    """The mean of the trees' class shares. It takes a tree's settings and BaggingClassifier's."""
+    """The mean of the trees' class shares. It takes DecisionTreeClassifier's settings and BaggingClassifier's."""
 
     def __init__(
         self,
@@ -30,7 +30,7 @@ class RandomForestClassifier(ClassifierBag):
         class_weight: str | dict | None = None,
         max_samples: float | None = None,
         bootstrap: bool = True,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -46,7 +46,7 @@ class RandomForestClassifier(ClassifierBag):
 
 
 class RandomForestRegressor(RegressorBag):
-    """The mean of the trees' predictions. It takes a tree's settings and BaggingRegressor's."""
+    """The mean of the trees' predictions. It takes DecisionTreeRegressor's settings and BaggingRegressor's."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class RandomForestRegressor(RegressorBag):
         max_features: float | str | None = 1.0,
         max_samples: float | None = None,
         bootstrap: bool = True,
-        oob_score: bool = False,
+        oob_score: bool | Metric = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:

@@ -1,16 +1,20 @@
 """What bagging, forests and boosting share: many copies of one estimator, each fitted differently."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gymloom.core.checks import count
-from gymloom.learners.base import Learner
-from gymloom.learners.inputs import Seed, seeds_of
-from gymloom.learners.members import MAX_MEMBERS, fresh
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Learner, from_one_fit
+from gymloom.learners.inputs import seeds_of
+from gymloom.learners.members import fresh
 from gymloom.learners.tree._cart import Tree
-from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor, importances
+from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+
+MAX_MEMBERS = 10**6
 
 
 def is_plain_tree(estimator: Any) -> bool:
@@ -25,25 +29,28 @@ class Ensemble(Learner):
 
     _learned = "_members"
     _members: list[Any]
+    _estimators: list[Any]
     estimator_: Any
     n_estimators: int
     random_state: Seed
 
     @property
-    def estimators_(self) -> list[Any]:
-        """The fitted members. A classifier's predict positions in `classes_`."""
+    @from_one_fit
+    def estimators_(self) -> tuple[Any, ...]:
+        """The fitted members, read-only. A classifier's predict positions in `classes_`."""
         check_is_fitted(self)
-        return [
-            self._as_estimator(member, seed) for member, seed in zip(self._members, self._seeds, strict=False)
-        ]
+        if not self._estimators:
+            self._estimators[:] = map(self._as_estimator, self._members, self._seeds)
+        return tuple(self._estimators)
 
     @property
+    @from_one_fit
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's mean share of the decrease in impurity, for members that are our trees."""
-        check_is_fitted(self)
-        if not self._has_bare_trees:
-            raise AttributeError("feature_importances_ needs members that are gymloom's decision trees")
-        return importances(self._members)
+        """The mean of the members' `feature_importances_`, each counting as it does in a prediction."""
+        shares = (member.feature_importances_ for member in self.estimators_)
+        weights = getattr(self, "estimator_weights_", repeat(1))
+        total = sum(weight * share for weight, share in zip(weights, shares, strict=False))
+        return total / (np.sum(total) or 1)
 
     @property
     def _has_bare_trees(self) -> bool:
@@ -53,12 +60,8 @@ class Ensemble(Learner):
         return seeds_of(self.random_state, count("n_estimators", self.n_estimators, 1, MAX_MEMBERS))
 
     def _keep(self, template: Any, members: list[Any], seeds: list[int], n_features: int) -> None:
-        self.estimator_, self._members, self._seeds, self.n_features_in_ = (
-            template,
-            members,
-            seeds,
-            n_features,
-        )
+        self.estimator_, self.n_features_in_ = template, n_features
+        self._members, self._seeds, self._estimators = members, seeds, []
 
     def _as_estimator(self, member: Any, seed: int) -> Any:
         if not isinstance(member, Tree):

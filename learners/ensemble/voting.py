@@ -8,7 +8,7 @@ from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from gymloom.core.checks import one_of
-from gymloom.learners.base import Learner
+from gymloom.learners.base import Learner, all_or_nothing, from_one_fit
 from gymloom.learners.ensemble.resampled import Ensemble
 from gymloom.learners.inputs import Matrix, column, encode, features, targets
 from gymloom.learners.members import class_shares, fit_weighted, member_for, n_threads, on_threads
@@ -24,6 +24,7 @@ class Committee(Learner):
     n_jobs: int | None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings; if `deep`, also each member by name, and its settings."""
         params = super().get_params(deep=False)
         for name, member in self._named().items() if deep else ():
             params[name] = member
@@ -32,6 +33,7 @@ class Committee(Learner):
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Change settings, members by name, or their settings as NAME__SETTING."""
         self.estimators = params.pop("estimators", self.estimators)
         if params.keys() & self._named().keys():
             self.estimators = [(name, params.pop(name, member)) for name, member in self.estimators]
@@ -106,11 +108,14 @@ class VotingClassifier(ClassifierMixin, Committee):
     ) -> None:
         self.estimators, self.voting, self.weights, self.n_jobs = estimators, voting, weights, n_jobs
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a copy of each member on these rows, and return the model."""
         X, n_rows = table(X)
         self.classes_, codes = encode(column(self, y, n_rows))
         return self._fit_members(X, self.classes_[codes], sample_weight)
 
+    @from_one_fit
     def predict_proba(self, X: Matrix) -> np.ndarray:
         """The mean of the members' probabilities, or with hard voting each class's share of the votes."""
         check_is_fitted(self)
@@ -120,7 +125,9 @@ class VotingClassifier(ClassifierMixin, Committee):
         )
         return total / self.member_weights_.sum()
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
+        """Each row's class with the most votes."""
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
@@ -137,11 +144,15 @@ class VotingRegressor(RegressorMixin, Committee):
     ) -> None:
         self.estimators, self.weights, self.n_jobs = estimators, weights, n_jobs
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a copy of each member on these rows, and return the model."""
         X, n_rows = table(X)
         return self._fit_members(X, targets(self, y, n_rows), sample_weight)
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
+        """The weighted mean of the members' predictions."""
         check_is_fitted(self)
         return np.average(
             [member.predict(X) for member in self.estimators_], axis=0, weights=self.member_weights_
@@ -167,7 +178,7 @@ def error_decomposition(ensemble: Any, X: Matrix, y: Any) -> ErrorDecomposition:
     elif isinstance(ensemble, Ensemble | Committee):
         X = features(ensemble, X, fitting=False) if isinstance(ensemble, Ensemble) else X
         check_is_fitted(ensemble)
-        members = ensemble.estimators_
+        members = list(ensemble.estimators_)
     else:
         members = []
     if not members or not all(map(is_regressor, members)):

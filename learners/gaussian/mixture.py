@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from gymloom.core.checks import count, number, one_of
 from gymloom.core.memory import require_memory
-from gymloom.learners.base import Learner
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Learner, all_or_nothing, from_one_fit
 from gymloom.learners.gaussian._gaussians import covariances, posterior, whiten
 from gymloom.learners.gaussian.sampling import draw
-from gymloom.learners.inputs import MAX_ITERATIONS, Matrix, Seed, features, seeds_of
+from gymloom.learners.inputs import MAX_ITERATIONS, Matrix, features, seeds_of
 from gymloom.learners.unsupervised.kmeans import MAX_STARTS, KMeans
 
 
@@ -62,24 +63,29 @@ class GaussianMixture(DensityMixin, Learner):
         self.tol, self.max_iter, self.n_init = tol, max_iter, n_init
         self.means_init, self.warm_start, self.random_state = means_init, warm_start, random_state
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Fit the density to the rows, and return the model. `y` is ignored."""
         self._fit(features(self, X, fitting=True))
         if not self.converged_:
             message = f"no convergence in max_iter={self.max_iter} steps; raise max_iter or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def fit_predict(self, X: Matrix, y: Any = None) -> np.ndarray:
+        """Fit, and return each row's most probable component."""
         return self.fit(X).predict(X)
 
     def predict(self, X: Matrix) -> np.ndarray:
         """Each row's most probable component."""
         return self.predict_proba(X).argmax(axis=1)
 
+    @from_one_fit
     def predict_proba(self, X: Matrix) -> np.ndarray:
         """Each component's responsibility for each row."""
         return self._posterior(features(self, X, fitting=False))[0]
 
+    @from_one_fit
     def score_samples(self, X: Matrix) -> np.ndarray:
         """log p(x) for each row."""
         return self._posterior(features(self, X, fitting=False))[1]
@@ -88,17 +94,26 @@ class GaussianMixture(DensityMixin, Learner):
         """The mean log-likelihood."""
         return float(self.score_samples(X).mean())
 
+    @from_one_fit
     def bic(self, X: Matrix) -> float:
         """The Bayesian information criterion, for choosing `n_components`: lower is better."""
         log_density = self.score_samples(X)
-        k, d = self.means_.shape
-        n_parameters = k - 1 + k * d + k * (d * (d + 1) // 2 if self.covariances_.ndim == 3 else d)
-        return float(n_parameters * np.log(len(log_density)) - 2 * log_density.sum())
+        return float(self._n_parameters() * np.log(len(log_density)) - 2 * log_density.sum())
 
+    @from_one_fit
+    def aic(self, X: Matrix) -> float:
+        """Akaike's information criterion, which charges less for a parameter than `bic` does."""
+        return float(-2 * self.score_samples(X).sum() + 2 * self._n_parameters())
+
+    @from_one_fit
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Draw new rows, and say which component each came from."""
         check_is_fitted(self)
         return draw(n_samples, self.weights_, self.means_, self.covariances_, self.random_state)
+
+    def _n_parameters(self) -> int:
+        k, d = self.means_.shape
+        return k - 1 + k * d + k * (d * (d + 1) // 2 if self.covariances_.ndim == 3 else d)
 
     def _posterior(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return posterior(X, self.weights_, self.means_, self.precisions_cholesky_)

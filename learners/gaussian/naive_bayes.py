@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gymloom.core.checks import number
-from gymloom.learners.base import Classifier
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Classifier, from_one_fit
 from gymloom.learners.gaussian._gaussians import class_moments, posterior
 from gymloom.learners.gaussian.sampling import draw
-from gymloom.learners.inputs import Seed, or_ones
+from gymloom.learners.inputs import or_ones
 
 
 class GaussianNB(Classifier):
@@ -25,6 +26,7 @@ class GaussianNB(Classifier):
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
         self.priors, self.var_smoothing = priors, var_smoothing
 
+    @from_one_fit
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[np.ndarray, np.ndarray]:
         """Draw new rows and their labels from p(x, y)."""
         check_is_fitted(self)

@@ -4,7 +4,8 @@ import numpy as np
 
 from gymloom.core.checks import count
 from gymloom.core.memory import require_memory
-from gymloom.learners.inputs import Seed, seed_of
+from gymloom.core.seeds import Seed
+from gymloom.learners.inputs import seed_of
 
 
 def draw(

@@ -75,6 +75,6 @@ def _solve_sparse(X: Any, mean: np.ndarray, roots: np.ndarray, y: np.ndarray) ->
     coef, reason, *_ = lsqr(centred, y, atol=1e-10, btol=1e-10, conlim=0, iter_lim=100 + 10 * min(X.shape))
     if reason == LSQR_RAN_OUT:
         warnings.warn(
-            "least squares did not converge; scale the columns of X", ConvergenceWarning, stacklevel=4
+            "least squares did not converge; scale the columns of X", ConvergenceWarning, stacklevel=5
         )
     return coef

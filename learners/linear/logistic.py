@@ -11,7 +11,8 @@ from sklearn.utils import Tags, check_array
 
 from gymloom.core.checks import count, number, one_of, positive
 from gymloom.core.memory import require_memory
-from gymloom.learners.base import Classifier
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Classifier, all_or_nothing, from_one_fit
 from gymloom.learners.inputs import MAX_ITERATIONS, Matrix, features
 from gymloom.learners.linear._logistic import Objective, gradient_descent, predict, quasi_newton
 
@@ -27,23 +28,27 @@ class LogisticRegression(Classifier):
 
     Args:
         C: the inverse strength of the penalty on the squared weights; `np.inf` for none.
+        alpha: 1 / C, which is how scikit-learn names the penalty from version 1.10. Give one of the two.
         solver: "lbfgs" (quasi-Newton), or "gd": plain full-batch gradient descent, with no penalty.
         learning_rate: the step of "gd".
         max_iter: the most steps or epochs.
         tol: stop once no entry of the gradient is larger.
         warm_start: start from the last fit's weights.
         class_weight: "balanced", or a weight for each class.
+        random_state: has no effect, as with scikit-learn's "lbfgs": neither solver draws anything.
 
     Attributes:
         loss_curve_: the objective at the start and after each of the `n_iter_` steps.
     """
 
     _learned = "coef_"
+    _has_one_class = False
 
     def __init__(
         self,
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         solver: str = "lbfgs",
         learning_rate: float = 0.1,
         max_iter: int = 1000,
@@ -51,8 +56,10 @@ class LogisticRegression(Classifier):
         fit_intercept: bool = True,
         warm_start: bool = False,
         class_weight: str | dict | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.C = C
+        self.alpha = alpha
         self.solver = solver
         self.learning_rate = learning_rate
         self.max_iter = max_iter
@@ -60,7 +67,9 @@ class LogisticRegression(Classifier):
         self.fit_intercept = fit_intercept
         self.warm_start = warm_start
         self.class_weight = class_weight
+        self.random_state = random_state
 
+    @all_or_nothing
     def fit(
         self, X: Matrix, y: Any, sample_weight: Any = None, coef_init: Any = None, intercept_init: Any = None
     ) -> Self:
@@ -74,9 +83,10 @@ class LogisticRegression(Classifier):
         self._fit_from((coef, intercept), X, codes, n_classes, weights)
         if self.solver == "lbfgs" and self.n_iter_ == self.max_iter:
             message = f"no convergence in max_iter={self.max_iter} steps; raise max_iter or lower C"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
+    @from_one_fit
     def decision_function(self, X: Matrix) -> np.ndarray:
         """Each class's score; with two classes, the log-odds of the second."""
         scores = features(self, X, fitting=False) @ self.coef_.T + self.intercept_
@@ -90,7 +100,7 @@ class LogisticRegression(Classifier):
 
     def _predict_proba(self, X: Matrix) -> np.ndarray:
         shares = predict(X, *self._weights(), True)
-        return shares[:, :1] if self._n_classes == 1 else shares
+        return shares[:, :1] if self._has_one_class else shares
 
     def _predict_codes(self, X: Matrix) -> np.ndarray:
         return predict(X, *self._weights(), False)
@@ -100,8 +110,10 @@ class LogisticRegression(Classifier):
 
     def _start(self, n_classes: int, n_features: int) -> Weights:
         shape = (1 if n_classes == 2 else n_classes, n_features)
-        if self.warm_start and hasattr(self, "coef_") and self.coef_.shape == shape:
-            return self.coef_, self.intercept_ * (abs(self.intercept_) != -ABSENT) * bool(self.fit_intercept)
+        if self.warm_start and hasattr(self, "coef_"):
+            coef, intercept = self._weights()
+            if (coef.shape, intercept.shape) == (shape, shape[:1]):
+                return coef, intercept * (abs(intercept) != -ABSENT) * bool(self.fit_intercept)
         require_memory(8 * shape[0] * n_features, "coef_")
         return np.zeros(shape), np.zeros(shape[0])
 
@@ -129,13 +141,13 @@ class LogisticRegression(Classifier):
                 )
         self.coef_, self.intercept_ = coef, intercept
         self.n_iter_ = len(self.loss_curve_) - 1
-        self.n_features_in_, self._n_classes = X.shape[1], n_classes
+        self.n_features_in_, self._has_one_class = X.shape[1], n_classes == 1
 
     def _solve(
         self, start: Weights, X: Matrix, codes: np.ndarray, n_classes: int, weights: np.ndarray | None
     ) -> Weights:
         descends = self.solver == "gd"
-        C = math.inf if descends or math.inf == self.C else positive("C", self.C)
+        C = math.inf if descends else self._inverse_penalty()
         max_iter, tol = count("max_iter", self.max_iter, 0, MAX_ITERATIONS), number("tol", self.tol, 0)
         coef, used = start[0], None
         if not isinstance(X, np.ndarray):
@@ -143,8 +155,6 @@ class LogisticRegression(Classifier):
             coef = coef[:, used]
         require_memory(SOLVER_BYTES_A_WEIGHT * coef.size, "the solver")
         point = np.concatenate((coef.ravel(), start[1]), dtype=np.float64)
-        if len(point) != coef.size + len(coef):
-            raise ValueError("a warm start needs one intercept for each row of coef_")
         objective = Objective(X, codes, n_classes, weights, C, self.fit_intercept)
         if descends:
             losses = gradient_descent(
@@ -162,6 +172,13 @@ class LogisticRegression(Classifier):
         coef = start[0].copy() if math.inf == C else np.zeros(start[0].shape)
         coef[:, used] = solved
         return coef, intercept
+
+    def _inverse_penalty(self) -> float:
+        if self.alpha is None:
+            return math.inf if math.inf == self.C else positive("C", self.C)
+        if self.C != 1:
+            raise ValueError(f"C={self.C} and alpha={self.alpha} both set the penalty; give only one")
+        return 1 / alpha if (alpha := number("alpha", self.alpha, 0)) else math.inf
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

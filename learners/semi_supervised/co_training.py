@@ -7,8 +7,9 @@ from scipy.special import softmax
 from sklearn.utils import Tags, get_tags
 
 from gymloom.core.checks import count
-from gymloom.learners.base import Predictor
-from gymloom.learners.inputs import Matrix, Seed, features, seed_of
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Predictor, all_or_nothing
+from gymloom.learners.inputs import Matrix, features, seed_of
 from gymloom.learners.linear.logistic import LogisticRegression
 from gymloom.learners.members import fresh
 from gymloom.learners.unlabelled import decode, partial_labels
@@ -53,17 +54,17 @@ class CoTrainingClassifier(Predictor):
         self.pool_size, self.n_per_round = pool_size, n_per_round
         self.max_iter, self.random_state = max_iter, random_state
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn from all the rows, of which the unlabelled have y = -1, and return the model."""
         X = features(self, X, fitting=True)
         classes, codes = partial_labels(self, y, X.shape[0])
         columns = self._columns(X.shape[1])
         views = [X[:, view] for view in columns]
         models = [require_probabilities(fresh(template), "co-training") for template in self._templates()]
         pool_size, max_iter = count("pool_size", self.pool_size, 1), count("max_iter", self.max_iter)
-        n_picks, rng = (
-            count("n_per_round", self.n_per_round, 1),
-            np.random.default_rng(seed_of(self.random_state)),
-        )
+        n_picks = count("n_per_round", self.n_per_round, 1)
+        rng = np.random.default_rng(seed_of(self.random_state))
         rounds, self.n_iter_ = np.where(codes >= 0, 0, -1), 0
         while True:
             labelled, unlabelled = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from gymloom.core.checks import count
 from gymloom.core.memory import require_memory
-from gymloom.learners.base import Predictor
+from gymloom.learners.base import Predictor, all_or_nothing
 from gymloom.learners.inputs import Matrix, features
 from gymloom.learners.semi_supervised._flood import flood
 from gymloom.learners.unlabelled import decode, partial_labels
@@ -32,7 +32,9 @@ class NeighborPropagation(Predictor):
     def __init__(self, n_neighbors: int = 4, *, n_jobs: int | None = None) -> None:
         self.n_neighbors, self.n_jobs = n_neighbors, n_jobs
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn from all the rows, of which the unlabelled have y = -1, and return the model."""
         X = features(self, X, fitting=True)
         classes, codes = partial_labels(self, y, len(X))
         k = count("n_neighbors", self.n_neighbors, 1)
@@ -47,11 +49,8 @@ class NeighborPropagation(Predictor):
         if not reached.all():
             search.set_params(n_neighbors=min(k, int(reached.sum()))).fit(X[reached])
         self.classes_, self._search, self._codes = classes, search, codes[reached]
-        self.transduction_, self.labeled_iter_, self.n_iter_ = (
-            decode(classes, codes),
-            rounds,
-            int(rounds.max()),
-        )
+        self.transduction_ = decode(classes, codes)
+        self.labeled_iter_, self.n_iter_ = rounds, int(rounds.max())
         return self
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:

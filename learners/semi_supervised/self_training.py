@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from gymloom.core.checks import count, number, one_of
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.inputs import Matrix
 from gymloom.learners.unlabelled import decode, partial_labels
 from gymloom.learners.wrapper import Wrapper, pick, require_probabilities, table
@@ -39,7 +40,9 @@ class SelfTrainingClassifier(ClassifierMixin, Wrapper):
         self.estimator, self.threshold, self.criterion = estimator, threshold, criterion
         self.k_best, self.max_iter = k_best, max_iter
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn from all the rows, of which the unlabelled have y = -1, and return the model."""
         X, n_rows = table(X)
         classes, codes = partial_labels(self, y, n_rows)
         model = require_probabilities(self._template(), "self-training")
@@ -62,9 +65,11 @@ class SelfTrainingClassifier(ClassifierMixin, Wrapper):
         return self
 
     def predict(self, X: Matrix) -> np.ndarray:
+        """The fitted estimator's prediction for each row."""
         return self._fitted().predict(X)
 
     def predict_proba(self, X: Matrix) -> np.ndarray:
+        """Each row's probability of each class, in the order of `classes_`."""
         return self._fitted().predict_proba(X)
 
     def _surest(self, confidence: np.ndarray) -> np.ndarray:

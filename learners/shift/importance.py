@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from gymloom.core.checks import number
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.inputs import Matrix, column, targets
 from gymloom.learners.linear.logistic import LogisticRegression
 from gymloom.learners.members import fit_weighted, fresh
@@ -43,7 +44,9 @@ class ImportanceWeighted(Wrapper):
     def __init__(self, estimator: Any = None, *, domain_classifier: Any = None, power: float = 1.0) -> None:
         self.estimator, self.domain_classifier, self.power = estimator, domain_classifier, power
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn from the source's rows, for the target's (y = -1), and return the model."""
         X, n_rows = table(X)
         model, power = self._template(), number("power", self.power, 0, 1)
         if is_classifier(model):
@@ -66,13 +69,16 @@ class ImportanceWeighted(Wrapper):
         return self
 
     def predict(self, X: Matrix) -> np.ndarray:
+        """The fitted estimator's prediction for each row."""
         return self._fitted().predict(X)
 
     @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Matrix) -> np.ndarray:
+        """Each row's probability of each class, in the order of `classes_`."""
         return self._fitted().predict_proba(X)
 
     def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """The fitted estimator's score: accuracy for a classifier, and R² for a regressor."""
         return self._fitted().score(X, y, sample_weight=sample_weight)
 
     def _odds(self, X: Matrix, in_source: np.ndarray, source: Matrix) -> np.ndarray:
@@ -85,14 +91,12 @@ class ImportanceWeighted(Wrapper):
         shares = np.maximum(judge.fit(X, (~in_source).astype(int)).predict_proba(source), LEAST_PROBABILITY)
         if shares[:, 1].mean() < LEAST_OVERLAP * (~in_source).mean():
             message = "the source and the target barely overlap, so weights cannot make up for the shift"
-            warnings.warn(message, UserWarning, stacklevel=3)
+            warnings.warn(message, UserWarning, stacklevel=4)
         return shares[:, 1] / shares[:, 0]
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = (
-            super().__sklearn_tags__(),
-            get_tags(LogisticRegression() if self.estimator is None else self.estimator),
-        )
+        tags = super().__sklearn_tags__()
+        inner = get_tags(LogisticRegression() if self.estimator is None else self.estimator)
         tags.estimator_type, tags.target_tags.required = inner.estimator_type, True
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         if tags.classifier_tags:

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from gymloom.core.checks import count, number
+from gymloom.learners.base import all_or_nothing, from_one_fit
 from gymloom.learners.inputs import MAX_ITERATIONS, Matrix
 from gymloom.learners.unlabelled import partial_labels
 from gymloom.learners.wrapper import Wrapper, pick, require_probabilities, table
@@ -36,7 +37,9 @@ class PriorShift(ClassifierMixin, Wrapper):
     def __init__(self, estimator: Any = None, *, max_iter: int = 10_000, tol: float = 1e-6) -> None:
         self.estimator, self.max_iter, self.tol = estimator, max_iter, tol
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn from the source's rows, for the target's (y = -1), and return the model."""
         X, n_rows = table(X)
         classes, codes = partial_labels(self, y, n_rows)
         max_iter, tol = count("max_iter", self.max_iter, 1, MAX_ITERATIONS), number("tol", self.tol, 0)
@@ -46,23 +49,25 @@ class PriorShift(ClassifierMixin, Wrapper):
         shares = source = np.maximum(posteriors[in_source].mean(axis=0), LEAST_SHARE)
         in_target = posteriors if in_source.all() else posteriors[~in_source]
         for step in range(max_iter):
-            previous, shares = (
-                shares,
-                np.maximum(rescale(in_target, shares / source).mean(axis=0), LEAST_SHARE),
-            )
+            previous = shares
+            shares = np.maximum(rescale(in_target, shares / source).mean(axis=0), LEAST_SHARE)
             self.n_iter_ = step + 1
             if np.abs(shares - previous).max() <= tol:
                 break
         else:
             message = f"the class shares did not settle in max_iter={max_iter} steps; raise max_iter or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.classes_, self.source_prior_, self.target_prior_ = classes, source, shares
         self._keep(model)
         return self
 
+    @from_one_fit
     def predict_proba(self, X: Matrix) -> np.ndarray:
+        """Each row's probability of each class, under the target's class shares."""
         return rescale(self._fitted().predict_proba(X), self.target_prior_ / self.source_prior_)
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
+        """Each row's most probable class in the target."""
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]

@@ -7,18 +7,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gymloom.core.checks import LARGEST_COUNT, count, number, one_of
-from gymloom.learners.base import Classifier, Learner, Regressor
-from gymloom.learners.inputs import Matrix, Seed, features, or_ones, seed_of, size_or_share
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Classifier, Learner, Regressor, from_one_fit
+from gymloom.learners.inputs import Matrix, features, or_ones, seed_of, size_or_share
 from gymloom.learners.tree._cart import Grower, RankedData, Tree, find_leaves, sum_trees
-
-
-def importances(trees: list[Tree]) -> np.ndarray:
-    """Each feature's share of a tree's decrease in impurity, averaged over the trees that have any."""
-    total = np.zeros(trees[0].n_features)
-    for tree in trees:
-        gains = np.bincount(tree.splits["feature"], tree.gains, len(total))
-        total += gains / (gains.sum() or 1)
-    return total / (total.sum() or 1)
 
 
 class DecisionTree(Learner):
@@ -36,19 +28,25 @@ class DecisionTree(Learner):
 
     @property
     def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the decrease in impurity."""
         check_is_fitted(self)
-        return importances([self.tree_])
+        tree = self.tree_
+        gains = np.bincount(tree.splits["feature"], tree.gains, tree.n_features)
+        return gains / float(gains.sum() or 1)
 
+    @from_one_fit
     def apply(self, X: Matrix) -> np.ndarray:
         """The leaf that each row reaches, as a row of `tree_.values`."""
         X = features(self, X, fitting=False)
         return find_leaves(self.tree_, X, False)
 
     def get_depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
         check_is_fitted(self)
         return self.tree_.depth
 
     def get_n_leaves(self) -> int:
+        """How many leaves the tree has."""
         check_is_fitted(self)
         return self.tree_.n_leaves
 
@@ -86,7 +84,8 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
     Args:
         criterion: "gini" or "entropy".
         max_depth: the most splits on a path; None for no limit.
-        min_samples_split, min_samples_leaf: the fewest rows in a node that splits and in a leaf, or shares.
+        min_samples_split: the fewest rows in a node that splits, as a count or a share.
+        min_samples_leaf: the fewest rows in a leaf, as a count or a share.
         min_weight_fraction_leaf: the least share of the total weight in a leaf.
         max_features: how many random features a node tries: a count, a share, "sqrt", "log2" or None (all).
         class_weight: "balanced", or a weight for each class.

@@ -8,11 +8,12 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import Tags, check_array
 
 from gymloom.core.checks import count, number, one_of
-from gymloom.learners.base import Learner
+from gymloom.core.memory import require_memory
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Learner, all_or_nothing, from_one_fit
 from gymloom.learners.inputs import (
     MAX_ITERATIONS,
     Matrix,
-    Seed,
     features,
     like_input,
     or_ones,
@@ -31,7 +32,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Le
 
     Args:
         init: "k-means++", "random" (rows of X), or an array of starting centres.
-        n_init: how many starts to try; the one with the lowest inertia is kept.
+        n_init: how many starts to try; the one with the lowest inertia is kept. "auto" is 10 for
+            random rows, and otherwise 1.
         max_iter: the most steps; 0 only assigns the rows to the starting centres.
         tol: stop once the squared moves sum to this share of the columns' mean variance. With 0, the
             steps go on until no centre moves.
@@ -47,7 +49,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Le
         n_clusters: int = 8,
         *,
         init: Any = "k-means++",
-        n_init: int = 1,
+        n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 0.0,
         random_state: Seed = None,
@@ -55,20 +57,26 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Le
         self.n_clusters, self.init, self.n_init = n_clusters, init, n_init
         self.max_iter, self.tol, self.random_state = max_iter, tol, random_state
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows, and return the model. `y` is ignored."""
         X = features(self, X, fitting=True)
         return self._fit(X, row_weights(sample_weight, len(X)))
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
         """The index of each row's nearest centre."""
         return self._predict(features(self, X, fitting=False))
 
+    @from_one_fit
     def transform(self, X: Matrix) -> np.ndarray:
         """Each row's distance to each centre."""
         rows = features(self, X, fitting=False)
+        require_memory(8 * len(rows) * len(self.cluster_centers_), "a distance for each row and centre")
         origin = self.cluster_centers_.mean(axis=0)
         return like_input(euclidean_distances(rows - origin, self.cluster_centers_ - origin), X)
 
+    @from_one_fit
     def score(self, X: Matrix, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centres."""
         X = features(self, X, fitting=False)
@@ -80,10 +88,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Le
         if k > len(X):
             raise ValueError(f"n_clusters={k} is more than the rows of X (n_samples={len(X)})")
         max_iter, tol = count("max_iter", self.max_iter, 0, MAX_ITERATIONS), number("tol", self.tol, 0)
-        n_starts = 1 if self.n_init == "auto" else count("n_init", self.n_init, 1, MAX_STARTS)
         scale = weights.max()  # weights near 1 keep the weighted squares in range
         clustering, best = Clustering(X, weights / scale, k), None
-        for seed in seeds_of(self.random_state, n_starts if isinstance(self.init, str) else 1):
+        for seed in seeds_of(self.random_state, self._n_starts()):
             centres = self._start(clustering, X, weights, k, seed)
             labels, curve = clustering.lloyd(centres, max_iter, tol * clustering.variance)
             if best is None or curve[-1] < best:
@@ -92,6 +99,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Le
         self.inertia_, self.n_iter_ = float(self.inertia_curve_[-1]), len(self.inertia_curve_) - 1
         self.n_features_in_, self._n_features_out = X.shape[1], k
         return self
+
+    def _n_starts(self) -> int:
+        if not isinstance(self.init, str):
+            return 1
+        if self.n_init == "auto":
+            return 10 if self.init == "random" else 1
+        return count("n_init", self.n_init, 1, MAX_STARTS)
 
     def _start(
         self, clustering: Clustering, X: np.ndarray, weights: np.ndarray, k: int, seed: int

@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from gymloom.core.checks import count, one_of, positive
 from gymloom.core.memory import require_memory
-from gymloom.learners.base import Learner
+from gymloom.core.seeds import Seed
+from gymloom.learners.base import Learner, all_or_nothing, from_one_fit
 from gymloom.learners.gaussian._gaussians import covariances
-from gymloom.learners.inputs import Matrix, Seed, features, like_input
+from gymloom.learners.inputs import Matrix, features, like_input, seed_of
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
@@ -41,12 +42,17 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
         self.n_components, self.whiten = n_components, whiten
         self.svd_solver, self.random_state = svd_solver, random_state
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Find the components, and return the model. `y` is ignored."""
         return self._fit(features(self, X, fitting=True))
 
+    @from_one_fit
     def transform(self, X: Matrix) -> np.ndarray:
+        """Each row's position along each component."""
         return like_input(self._transform(features(self, X, fitting=False)), X)
 
+    @from_one_fit
     def inverse_transform(self, X: Matrix) -> np.ndarray:
         """The points in the original space that have these components."""
         check_is_fitted(self)
@@ -85,11 +91,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
             scatter = covariances(X, np.ones((n, 1)), np.ones(1), mean[None], True)[0]
             squares, directions = np.linalg.eigh(scatter)
             return np.maximum(squares[::-1], 0), directions.T[::-1], scatter.trace()
+        require_memory(X.nbytes, "a centred copy of X")
         centred = X - mean
         total = float(np.vdot(centred, centred))
         if solver == "randomized" or (solver == "auto" and max(n, d) > 500 and keep < 0.8 * min(n, d)):
-            _, values, directions = randomized_svd(centred, keep, random_state=self.random_state)
+            _, values, directions = randomized_svd(
+                centred, keep, random_state=seed_of(self.random_state) % 2**32
+            )
         else:
+            require_memory(2 * X.nbytes + 32 * min(n, d) ** 2, "the singular value decomposition")
             try:
                 _, values, directions = linalg.svd(centred, full_matrices=False, check_finite=False)
             except linalg.LinAlgError:  # LAPACK's fast driver can fail to converge on dependent columns

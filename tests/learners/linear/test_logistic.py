@@ -12,6 +12,12 @@ from gymloom.data import load_dataset
 from gymloom.learners import LogisticRegression
 
 
+def peer_model(C=1.0, **settings):
+    """scikit-learn 1.10 deprecates C for alpha = 1 / C."""
+    has_alpha = "alpha" in linear_model.LogisticRegression().get_params()
+    return linear_model.LogisticRegression(**({"alpha": 1 / C} if has_alpha else {"C": C}), **settings)
+
+
 def test_the_worked_point_and_its_first_step():
     x, w, b = np.array([0.604, 0.673]), np.array([0.4, 1.2]), -0.9
 
@@ -45,7 +51,7 @@ def test_it_finds_scikit_learns_optimum(name, settings, form):
     X, y = scale(X)[:600], y[:600]
     weights = np.random.default_rng(0).integers(4, size=len(y))
     ours = LogisticRegression(tol=1e-8, **settings).fit(form(X), y, weights)
-    peer = linear_model.LogisticRegression(tol=1e-8, max_iter=1000, **settings).fit(X, y, weights)
+    peer = peer_model(tol=1e-8, max_iter=1000, **settings).fit(X, y, weights)
     np.testing.assert_allclose(ours.coef_, peer.coef_, atol=5e-4)
     np.testing.assert_allclose(ours.predict_proba(form(X)), peer.predict_proba(X), atol=2e-4)
     assert (np.diff(ours.loss_curve_) < 0).all()
@@ -92,6 +98,23 @@ def test_sparse_columns_that_no_row_uses_get_no_weight_even_after_a_warm_start()
 def test_separable_data_without_a_penalty_stays_finite():
     model = LogisticRegression(C=np.inf).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
     assert -model.intercept_[0] / model.coef_[0, 0] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (0, np.inf)])
+def test_alpha_is_the_inverse_of_c(alpha, C):
+    X, y = load_dataset("moons")
+    model = LogisticRegression(alpha=alpha)
+    np.testing.assert_array_equal(model.fit(X, y).coef_, LogisticRegression(C=C).fit(X, y).coef_)
+    with pytest.raises(ValueError, match="only one"):
+        model.set_params(C=C).fit(X, y)
+
+
+def test_weights_assigned_to_a_new_model_predict_as_in_scikit_learn():
+    X, models = load_dataset("moons")[0], (LogisticRegression(), peer_model())
+    for model in models:
+        model.coef_, model.intercept_, model.classes_ = np.array([[1, -2]]), np.array([0.5]), np.array([3, 7])
+    for method in "predict", "predict_proba", "decision_function":
+        np.testing.assert_allclose(*(getattr(model, method)(X) for model in models))
 
 
 def test_running_out_of_steps_warns():
