@@ -4,6 +4,7 @@ import copy
 import inspect
 import json
 import random
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -21,6 +22,7 @@ from gymloom.core.checks import count, number, one_of
 from gymloom.core.extras import require_extra
 from gymloom.core.files import StrPath
 from gymloom.core.progress import progress
+from gymloom.core.seeds import Seed, resolve_seed
 from gymloom.envs.finite.trust import stream_options
 
 require_extra("deep", "Stable-Baselines3 (ppo, dqn, a2c)")
@@ -28,20 +30,21 @@ require_extra("deep", "Stable-Baselines3 (ppo, dqn, a2c)")
 import stable_baselines3 as sb3  # noqa: E402
 import torch  # noqa: E402
 from sb3_contrib import MaskablePPO  # noqa: E402
+from stable_baselines3.common.logger import Logger  # noqa: E402
 
 ALGORITHMS: dict[str, Any] = {"ppo": sb3.PPO, "dqn": sb3.DQN, "a2c": sb3.A2C, "maskable-ppo": MaskablePPO}
+
+_using_generators = threading.RLock()
 
 
 class Baseline:
     """PPO, DQN, A2C or MaskablePPO, with settings that suit small tasks.
 
     `settings` override those, and `model` is SB3's own object. SB3 draws from the global generators; a
-    baseline keeps its own state of them, and leaves yours alone.
+    baseline keeps its own state of them, and leaves yours alone. So baselines in several threads take turns.
     """
 
-    def __init__(
-        self, env: gym.Env[Any, Any], name: str = "ppo", *, seed: int | None = None, **settings: Any
-    ):
+    def __init__(self, env: gym.Env[Any, Any], name: str = "ppo", *, seed: Seed = None, **settings: Any):
         algorithm = ALGORITHMS[one_of("baseline", name, ALGORITHMS)]
         for setting in settings:
             one_of(f"{name} setting", setting, self.setting_names(name))
@@ -49,9 +52,7 @@ class Baseline:
         if name == "dqn" or self.masked:
             discrete_actions(env.action_space)
         self.env, self.name = env, name
-        self.seed = (
-            random.SystemRandom().getrandbits(31) if seed is None else count("seed", seed, 0, 2**32 - 1)
-        )
+        self.seed = resolve_seed(seed)
         self.settings = {**default_settings(name, env.observation_space), **settings}
         self.gamma = number("gamma", self.settings.get("gamma", 0.99), 0, 1)
         self._generators: dict[str, Any] = {}
@@ -61,13 +62,16 @@ class Baseline:
         )
         with self._own_generators("learn"):
             arguments = {"device": "cpu", **copy.deepcopy(self.settings)}  # A2C edits what it is given
-            self.model = algorithm("MlpPolicy", self._adapted(env), seed=self.seed, **arguments)
+            self.model = algorithm("MlpPolicy", self._adapted(env), seed=self.seed % 2**32, **arguments)
+        if not (self.model.verbose or self.model.tensorboard_log):
+            self.model.set_logger(Logger(None, []))  # or each `learn` would leave an empty temporary folder
         # DQN explores with its action space's generator, which it would otherwise share with `env`.
         self.model.action_space = copy.deepcopy(self.model.action_space)
         self._predicting_space = copy.deepcopy(self.model.action_space)
 
     @staticmethod
     def setting_names(name: str) -> list[str]:
+        """The settings that the algorithm called `name` takes."""
         parameters = inspect.signature(ALGORITHMS[name]).parameters
         return [p for p in parameters if p not in ("policy", "env", "seed") and not p.startswith("_")]
 
@@ -84,7 +88,10 @@ class Baseline:
         callback_every: int = 1000,
         progress_bar: bool = False,
     ) -> Self:
-        """SB3's schedules run over one call, so give the whole budget at once and use `callback`."""
+        """Learn for so many more steps. `callback(agent)` stops the run by returning False.
+
+        SB3's schedules run over one call, so give the whole budget at once and take checkpoints in `callback`.
+        """
         steps, every = count("steps", steps), count("callback_every", callback_every, 1)
         first = self.num_timesteps
         with progress(self.name, steps, show=progress_bar) as report, self._own_generators("learn"):
@@ -109,6 +116,7 @@ class Baseline:
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Any, None]:
+        """The action for an observation or a batch: greedy if `deterministic`, otherwise exploring."""
         if action_masks is not None and not self.masked:
             raise ValueError(f"{self.name} can't follow action masks; maskable-ppo can")
         masks = {"action_masks": action_masks} if self.masked else {}
@@ -149,6 +157,7 @@ class Baseline:
 
     @classmethod
     def load(cls, path: StrPath, env: gym.Env[Any, Any] | None = None) -> Self:
+        """Read a saved baseline. Without `env` it can only predict."""
         header, weights = read_archive(path)
         with reading(path):
             if header["agent"] != "Baseline":
@@ -176,18 +185,19 @@ class Baseline:
     @contextmanager
     def _own_generators(self, purpose: str) -> Iterator[None]:
         """One thread too: it is faster on networks this small, and the result doesn't depend on the cores."""
-        outer, threads = _generator_states(), torch.get_num_threads()
-        if purpose in self._generators:
-            _set_generator_states(*self._generators[purpose])
-        else:
-            sb3.common.utils.set_random_seed(self.seed)
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            self._generators[purpose] = _generator_states()
-            _set_generator_states(*outer)
-            torch.set_num_threads(threads)
+        with _using_generators:
+            outer, threads = _generator_states(), torch.get_num_threads()
+            try:
+                if purpose in self._generators:
+                    _set_generator_states(*self._generators[purpose])
+                else:
+                    sb3.common.utils.set_random_seed(self.seed % 2**32)
+                torch.set_num_threads(1)
+                yield
+            finally:
+                self._generators[purpose] = _generator_states()
+                _set_generator_states(*outer)
+                torch.set_num_threads(threads)
 
 
 class _MasksFromInfo(gym.Wrapper[Any, Any, Any, Any]):

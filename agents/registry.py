@@ -9,6 +9,7 @@ import gymnasium as gym
 from gymloom.core.archive import read_archive
 from gymloom.core.checks import one_of
 from gymloom.core.files import StrPath
+from gymloom.core.seeds import Seed
 from gymloom.learners.active.names import STRATEGY_NAMES
 
 
@@ -68,11 +69,11 @@ AGENTS = {
 
 
 def agent_name(name: str) -> str:
-    return one_of("agent", name.lower().replace("_", "-"), AGENTS)
+    return one_of("agent", str(name).lower().replace("_", "-"), AGENTS)
 
 
-def make_agent(name: str, env: gym.Env[Any, Any], seed: int | None = None, **settings: Any) -> Any:
-    """Build an agent by name."""
+def make_agent(name: str, env: gym.Env[Any, Any], seed: Seed = None, **settings: Any) -> Any:
+    """Build the agent that `AGENTS` has under `name`. A setting that it doesn't take is refused."""
     entry = AGENTS[agent_name(name)]
     for setting in settings:
         one_of(f"{name} setting", setting, entry.setting_names())
@@ -91,7 +92,7 @@ def setting_names(factory: Any) -> list[str]:
 
 
 def load_agent(path: StrPath, env: gym.Env[Any, Any] | None = None) -> Any:
-    """Load whichever of gymloom's own agents a file holds."""
+    """Load whichever of gymloom's own agents a file holds. Without `env` it can only predict."""
     saved = read_archive(path)[0].get("agent")
     for entry in AGENTS.values():
         if entry.entry_point.endswith(f":{saved}") and entry.family in ("tabular", "deep"):

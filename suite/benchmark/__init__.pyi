@@ -9,4 +9,5 @@ from .statistics import median as median
 from .statistics import optimality_gap as optimality_gap
 from .statistics import performance_profile as performance_profile
 from .statistics import probability_of_improvement as probability_of_improvement
+from .tuning import Tuning as Tuning
 from .tuning import tune as tune

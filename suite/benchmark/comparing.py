@@ -1,39 +1,33 @@
 """`compare`: check everything, run what the store lacks, and write the report."""
 
-import secrets
+import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from datetime import UTC, datetime
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from gymloom.benchmark.comparison import Comparison
-from gymloom.benchmark.fingerprint import fingerprint, library_versions
-from gymloom.benchmark.recipes import agent_recipe, env_recipe, recipes, usual_agents
-from gymloom.benchmark.references import describe
-from gymloom.benchmark.runs import Pairing, Protocol, is_batchable, run_safely
-from gymloom.benchmark.store import FILE_NAME, open_store
-from gymloom.benchmark.workers import Results, Task, on_cluster, on_processes
+from gymloom.benchmark.fingerprint import library_versions
+from gymloom.benchmark.plans import MAX_RUNS, Plan, find_missing, make_plans, try_out
+from gymloom.benchmark.recipes import agent_recipe, env_recipe, recipes
+from gymloom.benchmark.runs import Protocol, Run, run_safely
+from gymloom.benchmark.shipping import Parcel, run_on_cluster, run_on_process
+from gymloom.benchmark.store import holds_store, open_store, require_unclaimed
+from gymloom.benchmark.workers import on_cluster, on_processes, workers_kept
 from gymloom.core.checks import count, n_workers, one_of
 from gymloom.core.extras import has_extra, install_hint
 from gymloom.core.files import StrPath
 from gymloom.core.progress import progress
-from gymloom.envs.finite.trust import trusted_tasks
+from gymloom.core.seeds import resolve_seed
 
-MAX_RUNS = 10**6
-# A batch is stored when it ends, so it is kept to a few seconds' work and a modest size.
-BATCH_STEPS, BATCH_PAIRS = 5e8, 2e7
+if TYPE_CHECKING:
+    from gymloom.benchmark.comparison import Comparison
 
-
-class _Unsuited(ValueError):
-    """An agent that can't work with an environment."""
-
-
-class _Plan(NamedTuple):
-    pairing: Pairing
-    key: str
-    batch_size: int  # 0 unless the runs are compiled
-    instant: bool  # nothing to train and an exact score: not worth a worker
+LARGEST_SEED = 2**32 - 1  # an agent may hand its seed to a library that takes no more
+CLUSTER_BATCH = 32
 
 
 def compare(
@@ -52,17 +46,21 @@ def compare(
     progress_bar: bool = False,
     report: bool = True,
     command: str | None = None,
-) -> Comparison:
+) -> "Comparison":
     """Train each agent on each environment with each seed, and score the greedy policies.
 
-    `envs` and `agents` are lists, or dicts by label. An environment is an id, `(id, arguments)`, a layout file
-    or a factory. An agent is a name, `(name, settings)` or a `factory(env, seed)`; by default each environment
-    gets its usual ones. `seeds` is a number of seeds or the seeds themselves.
+    `envs` and `agents` are each one, a list, or a dict by label. An environment is an id, a class, a factory, a
+    `FiniteMDP` or a layout file, alone or as `(environment, arguments)`. An agent is a name or a
+    `factory(env, seed)`, alone or as `(agent, settings)`; by default each environment gets its usual ones.
+    `seeds` is a number of seeds or the seeds themselves.
 
     A score is the undiscounted return within `horizon`: exact where it can be, or else the mean of `episodes`.
+    It is taken `points` times along each run of `steps` steps. The runs are spread over `n_jobs` cores, or over
+    the Dask cluster whose address is `scheduler`.
+
     `out` receives `report.html`, `scores.csv` and a store, from which a later call reuses finished runs, except
-    those of the agents or environments labelled in `rerun`. `scheduler` is the address of a Dask scheduler.
-    `report=False` writes only the store. `command` is shown in the report as the way to repeat it.
+    those of the agents or environments labelled in `rerun`. `report=False` writes only the store. `command` is
+    shown in the report as the way to repeat it.
     """
     protocol = Protocol(
         count("steps", steps, 1),
@@ -70,132 +68,120 @@ def compare(
         count("episodes", episodes, 1),
         count("points", points, 1, 10_000),
     )
-    seeds, n_jobs, folder = _seeds(seeds), n_workers(n_jobs), None if out is None else Path(out)
-    env_recipes = recipes(envs, env_recipe, "environment")
+    seeds, n_jobs, folder = read_seeds(seeds), n_workers(n_jobs), None if out is None else Path(out)
+    require_unclaimed(folder)
     given = None if agents is None else recipes(agents, agent_recipe, "agent")
-    pairings = [
-        Pairing(env, agent, protocol)
-        for env in env_recipes
-        for agent in given or map(agent_recipe, usual_agents(env))
-    ]
-    if len(pairings) * len(seeds) > MAX_RUNS:
-        raise ValueError(f"that is {len(pairings) * len(seeds):,} runs; the limit is {MAX_RUNS:,}")
-    labels = dict.fromkeys(recipe.label for pairing in pairings for recipe in (pairing.agent, pairing.env))
+    plans, descriptions = make_plans(recipes(envs, env_recipe, "environment"), given, protocol, len(seeds))
+    labels = dict.fromkeys(
+        recipe.label for plan in plans for recipe in (plan.pairing.agent, plan.pairing.env)
+    )
     again = {
         one_of("label to rerun", name, labels) for name in ([rerun] if isinstance(rerun, str) else rerun)
     }
-    plans, notes = _plans(pairings, seeds[0], chosen=given is not None)
-    manifest = {
-        "envs": [describe(env, protocol) for env in env_recipes],
-        "pairings": [[plan.pairing.env.label, plan.pairing.agent.label, plan.key] for plan in plans],
-        "seeds": seeds,
-        "protocol": vars(protocol),
-        "notes": notes,
-        "command": command or " ".join(["python", Path(sys.argv[0]).name, *sys.argv[1:]]),
-        "versions": library_versions(),
-        "began": datetime.now(UTC).isoformat(timespec="seconds"),
-    }
-    _claim(folder)
+    with open_store(folder if holds_store(folder) else None) as store:
+        find_missing(plans, store, seeds, again)
 
-    with open_store(folder) as store:
-        number = store.begin_comparison(manifest)
-        missing: dict[str, tuple[_Plan, list[int]]] = {}  # by key, so that twins are run once
-        for plan in plans:
-            redo = {plan.pairing.env.label, plan.pairing.agent.label} & again
-            done = (
-                set() if redo else {seed for seed, run in store.runs(plan.key).items() if run.error is None}
-            )
-            if redo or plan.key not in missing:
-                missing[plan.key] = plan, [seed for seed in seeds if seed not in done]
-        keys = {id(plan.pairing): key for key, (plan, _) in missing.items()}
-        n_missing, n_done = sum(len(wanted) for _, wanted in missing.values()), 0
-        with progress(f"{n_missing} runs", n_missing, show=progress_bar and n_missing > 0) as show:
-            for task, runs in _run(list(missing.values()), n_jobs, scheduler):
-                store.add_runs(keys[id(task.pairing)], zip(task.seeds, runs, strict=True))
-                show(n_done := n_done + len(runs))
-        store.end_comparison(number)
-        result = Comparison(store, number, reused=len(missing) * len(seeds) - n_missing)
+    with workers_kept():
+        # The tables' and figures' libraries take a second to load, which can pass while the workers start.
+        module = "comparison" if folder is None else "report.writing"
+        n_local = n_jobs if n_jobs > 1 and scheduler is None else 0
+        try_out(plans, n_local, meanwhile=lambda: import_module(f"{__package__}.{module}"))
+        plans, notes = _suited(plans, chosen=given is not None)
+        manifest = {
+            "envs": descriptions,
+            "pairings": [[plan.pairing.env.label, plan.pairing.agent.label, plan.key] for plan in plans],
+            "seeds": seeds,
+            "protocol": vars(protocol),
+            "notes": notes,
+            "command": command or _script(),
+            "versions": library_versions(),
+            "began": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+        # Twins under two labels are run once.
+        distinct = list(
+            {plan.key: plan for plan in sorted(plans, key=lambda plan: len(plan.missing))}.values()
+        )
+        n_missing, n_done = sum(len(plan.missing) for plan in distinct), 0
+        with open_store(folder, create=True) as store:
+            number = store.begin_comparison(manifest)
+            with (
+                progress(f"{n_missing:,} runs", n_missing, show=progress_bar and n_missing > 0) as show,
+                closing(_run(distinct, n_jobs, scheduler)) as finished,
+            ):
+                for plan, some_seeds, runs in finished:
+                    for run in runs:
+                        plan.files = run.details.get("files", {}) | plan.files
+                        run.details |= {"files": plan.files} if plan.files else {}
+                    store.add_runs(plan.key, zip(some_seeds, runs, strict=True))
+                    show(n_done := n_done + len(runs))
+            store.end_comparison(number)
+
+            from gymloom.benchmark.comparison import Comparison
+
+            result = Comparison(store, number, reused=len(distinct) * len(seeds) - n_missing)
     if folder is not None and report:
         result.save(folder)
     return result
 
 
-def _seeds(given: int | Iterable[int]) -> list[int]:
-    if not isinstance(given, Iterable):
+def read_seeds(given: int | Iterable[int]) -> list[int]:
+    if not isinstance(given, Iterable) or isinstance(given, str):
         return list(range(count("seeds", given, 1, MAX_RUNS)))
-    seeds = [count("a seed", seed, 0, 2**32 - 1) for seed in given]
-    if not seeds or len(set(seeds)) < len(seeds):
-        raise ValueError("seeds must be a count, or one or more different seeds")
+    seeds = [
+        count("a seed", resolve_seed(seed, "a seed"), 0, LARGEST_SEED) for seed in islice(given, MAX_RUNS + 1)
+    ]
+    if not 0 < len(set(seeds)) == len(seeds) <= MAX_RUNS:
+        raise ValueError(f"seeds must be a count, or from 1 to {MAX_RUNS:,} different seeds")
     return seeds
 
 
-def _plans(pairings: list[Pairing], seed: int, chosen: bool) -> tuple[list[_Plan], list[str]]:
+def _script() -> str | None:
+    """The command that ran the calling script. A notebook has none."""
+    path = getattr(sys.modules.get("__main__"), "__file__", None)
+    return None if path is None or "ipykernel" in sys.modules else shlex.join(["python", *sys.orig_argv[1:]])
+
+
+def _suited(plans: list[Plan], chosen: bool) -> tuple[list[Plan], list[str]]:
     """The plans, and notes for the report. A usual agent that doesn't suit is left out; a chosen one is refused."""
-    plans, notes = [], []
-    for pairing in pairings:
-        try:
-            plans.append(_plan(pairing, seed))
-        except _Unsuited as error:
-            if chosen:
-                raise
-            notes.append(str(error))
-    if not plans:
+    notes = [plan.refusal for plan in plans if plan.refusal]
+    if notes and (chosen or len(notes) == len(plans)):
         raise ValueError(notes[0])
     if not chosen and not has_extra("deep"):
         notes.append(f"To add Stable-Baselines3's PPO and DQN, {install_hint('deep')}.")
-    return plans, notes
+    return [plan for plan in plans if not plan.refusal], notes
 
 
-def _plan(pairing: Pairing, seed: int) -> _Plan:
-    """Build the pair once, so that a mistake is refused before any run starts."""
-    env_parts, agent_parts = (list(vars(recipe).values())[1:] for recipe in (pairing.env, pairing.agent))
-    key = fingerprint(env_parts, agent_parts, pairing.protocol) or f"once-{secrets.token_hex(16)}"
-    env = pairing.make_env()
-    try:
-        agent = pairing.agent.make(env, seed)
-        batched = is_batchable(agent)
-        if batched:
-            agent.learn(0)
-    except (ValueError, TypeError, AssertionError) as error:  # Stable-Baselines3 asserts
-        raise _Unsuited(f"{pairing.agent.label} can't run on {pairing.env.label}: {error}") from error
-    instant = pairing.agent.family == "fixed" and trusted_tasks(env) is not None
-    env.close()
-    if not batched:
-        return _Plan(pairing, key, 0, instant)
-    size = min(BATCH_STEPS / pairing.protocol.steps, BATCH_PAIRS / (agent.n_states * agent.n_actions), 512)
-    return _Plan(pairing, key, max(1, int(size)), False)
-
-
-def _claim(folder: Path | None) -> None:
-    if folder is None:
-        return
-    for name in ("report.html", "scores.csv"):
-        if (folder / name).exists() and not (folder / FILE_NAME).exists():
-            raise FileExistsError(
-                f"{folder / name} isn't from a comparison, and would be overwritten; choose another folder"
-            )
-    folder.mkdir(parents=True, exist_ok=True)
-
-
-def _tasks(plan: _Plan, seeds: list[int], size: int) -> Iterator[Task]:
-    for first in range(0, len(seeds), size):
-        yield Task(plan.pairing, seeds[first : first + size], plan.batch_size > 0)
-
-
-def _run(missing: list[tuple[_Plan, list[int]]], n_jobs: int, scheduler: str | None) -> Results:
+def _run(
+    plans: list[Plan], n_jobs: int, scheduler: str | None
+) -> Generator[tuple[Plan, list[int], list[Run]], None, None]:
     """Compiled runs use this process's threads, which spares the workers' start; the rest go to workers."""
-    elsewhere: list[Task] = []
-    for plan, seeds in missing:
+    here: list[tuple[Plan, list[int]]] = []
+    away: list[tuple[Plan, list[int]]] = []
+    calls = []
+    for plan in plans:
         if plan.instant:
-            here = _tasks(plan, seeds, MAX_RUNS)
+            here += _split(plan, MAX_RUNS)
         elif scheduler is None and plan.batch_size:
-            here = _tasks(plan, seeds, max(plan.batch_size // (4 * n_jobs) * 4 * n_jobs, n_jobs))
+            here += _split(plan, max(plan.batch_size // (4 * n_jobs) * 4 * n_jobs, n_jobs))
         elif scheduler is None and n_jobs == 1:
-            here = _tasks(plan, seeds, 1)
-        else:
-            elsewhere += _tasks(plan, seeds, min(plan.batch_size, 32) or 1)
-            continue
-        for task in here:
-            yield task, run_safely(*task, n_jobs)
-    if elsewhere:
-        yield from on_processes(elsewhere, n_jobs) if scheduler is None else on_cluster(elsewhere, scheduler)
+            here += _split(plan, 1)
+        elif tasks := _split(plan, min(plan.batch_size, CLUSTER_BATCH) or 1):
+            parcel = Parcel.of(plan.pairing, far=scheduler is not None)
+            calls += [(parcel, seeds, plan.batch_size > 0) for _, seeds in tasks]
+            away += tasks
+    for plan, seeds in here:
+        yield plan, seeds, run_safely(plan.pairing, seeds, plan.batch_size > 0, n_jobs)
+    if not away:
+        return
+    with closing(
+        on_processes(run_on_process, calls, n_jobs)
+        if scheduler is None
+        else on_cluster(run_on_cluster, calls, scheduler)
+    ) as answers:
+        for place, runs in answers:
+            plan, seeds = away[place]
+            yield plan, seeds, runs or [Run(error="the run killed its worker process") for _ in seeds]
+
+
+def _split(plan: Plan, size: int) -> list[tuple[Plan, list[int]]]:
+    return [(plan, plan.missing[first : first + size]) for first in range(0, len(plan.missing), size)]

@@ -2,15 +2,19 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from gymloom.benchmark import statistics, verdict
 from gymloom.benchmark.runs import Run
-from gymloom.benchmark.store import FILE_NAME, Store, open_store
+from gymloom.benchmark.store import FILE_NAME, Store, holds_store, open_store
+from gymloom.core.checks import count, one_of
 from gymloom.core.files import StrPath
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 AGGREGATES = {
     "IQM": statistics.iqm,
@@ -19,10 +23,15 @@ AGGREGATES = {
     "optimality gap": statistics.optimality_gap,
 }
 NOT_RUN = Run(error="not run: the comparison was stopped first")
+OVER_BUDGET = 1.1
 
 
 class Comparison:
-    """`scores` has a row a run, and `curves` a row a checkpoint. `reused` counts the runs found in the store."""
+    """What `compare` and `load_comparison` return.
+
+    `agents` lists the agents' labels, and `envs` has each environment's `horizon` and its `optimal` and `random`
+    scores by label. `reused` counts the runs that were found in the store, and `manifest` says what was asked for.
+    """
 
     def __init__(self, store: Store, number: int | None = None, reused: int = 0) -> None:
         self.manifest, self.reused = store.manifest(number), reused
@@ -30,15 +39,19 @@ class Comparison:
         self.agents: list[str] = list(dict.fromkeys(agent for _, agent, _ in self.manifest["pairings"]))
         self.runs: dict[tuple[str, str], dict[int, Run]] = {}
         for env, agent, key in self.manifest["pairings"]:
-            stored = store.runs(key, self.manifest.get("last_run"))
+            stored = store.runs(key, self.manifest["last_run"])
             self.runs[env, agent] = {seed: stored.get(seed, NOT_RUN) for seed in self.manifest["seeds"]}
 
     def finished(self, env: str, agent: str) -> list[Run]:
+        """An agent's runs on an environment, less those that failed."""
         return [run for run in self.runs.get((env, agent), {}).values() if run.error is None]
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """A failed run has no score, and says why in `error`."""
+        """A row a run: `env`, `agent`, `seed`, `steps`, `score`, `seconds` and the scoring `method`.
+
+        A run that failed has no score, and says why in `error`.
+        """
         rows = []
         for (env, agent), runs in self.runs.items():
             for seed, run in runs.items():
@@ -50,7 +63,10 @@ class Comparison:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        """`gap` is the optimal policy's score less the agent's, where that is known."""
+        """A row a checkpoint: `env`, `agent`, `seed`, `steps`, `seconds` and `score`.
+
+        `gap` is the optimal policy's score less the agent's, where that is known.
+        """
         rows = [
             (env, agent, seed, *point)
             for (env, agent), runs in self.runs.items()
@@ -100,20 +116,49 @@ class Comparison:
 
     def verdicts(self) -> dict[str, str]:
         """Who is ahead, in words: over all environments first, if there are several, and then on each."""
-        tests = self.tests
-        return {
-            env: verdict.in_words(table, tests[tests["env"] == env]) for env, table in self._by_seed.items()
-        }
+        by_env, none = dict(list(self.tests.groupby("env"))), self.tests[:0]
+        return {env: verdict.in_words(table, by_env.get(env, none)) for env, table in self._by_seed.items()}
 
     def notes(self) -> list[str]:
-        failed = self.scores["error"].count()
-        failures = (
-            [f"{failed} of {len(self.scores)} runs have no result, and are left out."] if failed else []
+        """What a reader of the results should know, such as runs that failed or too few seeds."""
+        scores, budget, notes = self.scores, self.manifest["protocol"]["steps"], []
+        if failed := scores["error"].count():
+            notes.append(f"{failed} of {len(scores)} runs have no result, and are left out.")
+        for agent, steps in scores.groupby("agent", sort=False)["steps"].max().items():
+            if steps > OVER_BUDGET * budget:
+                notes.append(f"{agent} took up to {steps:,} steps, where each agent was given {budget:,}.")
+        notes += verdict.cautions(self._by_seed)
+        return [
+            *notes,
+            *self.manifest["notes"],
+            *(env["note"] for env in self.envs.values() if "note" in env),
+        ]
+
+    def plot(self, env: str | None = None, *, against: str = "steps", ax: "Axes | None" = None) -> "Axes":
+        """Draw one environment's learning curves, each a mean over seeds in its 95% interval.
+
+        `env` is a label, and may be left out if there is only one. `against` is "steps" or "seconds". The curves
+        go on the Matplotlib axes `ax`, or on a new pyplot figure, and the axes are returned.
+        """
+        from gymloom.benchmark.report.figures import draw_curves
+
+        env = one_of(
+            "environment", next(iter(self.envs)) if env is None and len(self.envs) == 1 else env, self.envs
         )
-        return [*failures, *verdict.cautions(self._by_seed), *self.manifest["notes"]]
+        one_of("against", against, ["steps", "seconds"])
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=(4.6, 3.2), layout="constrained").add_subplot()
+        lines = draw_curves(ax, self, env, against)
+        ax.legend(lines.values(), lines.keys())
+        return ax
 
     def save(self, folder: StrPath, *, export: bool = False) -> Path:
-        """Write `report.html` and `scores.csv`; with `export`, PDF figures and LaTeX and Markdown tables too."""
+        """Write `report.html` and `scores.csv`, and return the report's path.
+
+        `export` adds each figure as a PDF in `figures/`, and the table as `table.tex` and `table.md`.
+        """
         from gymloom.benchmark.report.writing import write_report
 
         return write_report(self, Path(folder), export)
@@ -153,10 +198,13 @@ class Comparison:
     def __repr__(self) -> str:
         return self.summary().to_string(index=False)
 
+    def _repr_html_(self) -> str:
+        return self.summary().to_html(index=False)
+
 
 def load_comparison(folder: StrPath, number: int | None = None) -> Comparison:
     """The latest comparison in a folder's store, or the one with this number, counted from 1."""
-    if not Path(folder, FILE_NAME).is_file():
+    if not holds_store(Path(folder)):
         raise FileNotFoundError(f"{folder} holds no comparison: it has no {FILE_NAME}")
     with open_store(Path(folder)) as store:
-        return Comparison(store, number)
+        return Comparison(store, None if number is None else count("number", number, 1))

@@ -1,6 +1,8 @@
 """Experiments as TOML files."""
 
 import ast
+import math
+import os
 import tomllib
 from importlib import resources
 from itertools import product
@@ -8,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from gymloom.agents.tabular.schedules import SCHEDULES
-from gymloom.benchmark.recipes import agent_recipe, env_recipe
+from gymloom.benchmark.recipes import agent_recipe, env_recipe, label_suffix
 from gymloom.core.checks import one_of
 from gymloom.core.files import StrPath
 
 OPTIONS = ["steps", "seeds", "horizon", "episodes", "points", "out"]
+MAX_GRID = 10_000
 SUITES = resources.files("gymloom.benchmark") / "suites"
 
 
@@ -64,19 +67,29 @@ def _entries(entries: Any, name_key: str, values_key: str, recipe: Any, folder: 
     for entry in entries if isinstance(entries, list) else [entries]:
         entry = entry if isinstance(entry, dict) else {name_key: entry}
         for key in entry:
-            one_of("key", key, [name_key, "label", values_key, "grid"])
+            if key in OPTIONS:
+                raise ValueError(
+                    f"{key} holds for the whole experiment, so it must stand above the first [[table]]"
+                )
+            one_of(
+                f"key in an entry (others go under {values_key}):",
+                key,
+                [name_key, "label", values_key, "grid"],
+            )
         name, fixed, grid = entry.get(name_key), entry.get(values_key, {}), entry.get("grid", {})
         if not isinstance(name, str) or not isinstance(fixed, dict) or not isinstance(grid, dict):
             raise ValueError(f"{entry} needs text for {name_key}, and tables for {values_key} and grid")
         if not all(isinstance(values, list) and values for values in grid.values()):
             raise ValueError(f"the grid of {name} must give a list of values for each setting")
+        if (size := math.prod(map(len, grid.values()))) > MAX_GRID:
+            raise ValueError(f"the grid of {name} has {size:,} combinations; the limit is {MAX_GRID:,}")
         for combination in product(*grid.values()):
             varied = dict(zip(grid, combination, strict=True))
             given = (
                 _beside(name, folder),
                 {key: _value(value, folder) for key, value in (fixed | varied).items()},
             )
-            label = recipe((given[0], fixed | varied)).label.replace(given[0], name)
+            label = recipe(given[0]).label.replace(given[0], name) + label_suffix(fixed | varied)
             if "label" in entry:
                 label = " ".join([str(entry["label"]), *(f"{key}={value}" for key, value in varied.items())])
             if label in labelled:
@@ -87,7 +100,7 @@ def _entries(entries: Any, name_key: str, values_key: str, recipe: Any, folder: 
 
 def _beside(name: str, folder: Path) -> str:
     """A file is looked for beside the experiment."""
-    is_file = len(name) < 200 and "\n" not in name and (folder / name.partition(":")[0]).is_file()
+    is_file = os.path.isfile(folder / name.partition(":")[0])  # noqa: PTH113  (long text is no error)
     return str(folder / name) if is_file else name
 
 

@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import os
 import sys
-import sysconfig
 import types
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,13 +14,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import joblib
+import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 import gymloom
+from gymloom.benchmark.user_code import is_users, own_folders
 
 LIBRARIES = ["gymnasium", "numpy", "scipy", "scikit-learn", "torch", "stable-baselines3", "sb3-contrib"]
-LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class _Unknowable(Exception):
@@ -51,8 +50,8 @@ def library_versions() -> dict[str, str]:
 def _own_code() -> str:
     """So that an edit to gymloom itself counts, though its version stays the same."""
     digest = hashlib.sha256()
-    for package in ["core", "data", "learners", "envs", "agents", "benchmark"]:
-        for path in sorted(Path(resolve_name(f"gymloom.{package}").__path__[0]).rglob("*")):
+    for folder in own_folders():
+        for path in sorted(folder.rglob("*")):
             if path.suffix in (".py", ".so", ".pyd"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -68,7 +67,8 @@ class _Digest:
 
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
-        self.seen: dict[int, Any] = {}
+        self.seen: dict[int, tuple[int, Any]] = {}  # each is held, so that its id isn't used again
+        self.files: dict[Any, bytes] = {}
 
     def add(self, thing: Any) -> None:
         self.hash.update(f"|{type(thing).__name__}:".encode())
@@ -76,6 +76,8 @@ class _Digest:
             self.hash.update(ascii(os.fspath(thing)).encode())
             if os.path.isfile(thing):  # noqa: PTH113  (Path.is_file raises on long text)
                 self._file(thing)
+            if thing in gym.registry:  # code that holds an id may well make it
+                self.add(gym.registry[str(thing)])
         elif isinstance(thing, bytes | int | float | complex | range | None):
             self.hash.update(repr(thing).encode())
         elif isinstance(thing, list | tuple):
@@ -84,17 +86,17 @@ class _Digest:
         elif isinstance(thing, set | frozenset):
             self.add(sorted(thing, key=repr))
         elif id(thing) not in self.seen:
-            self.seen[id(thing)] = thing
+            self.seen[id(thing)] = len(self.seen), thing
             self._compound(thing)
         else:
-            self.add(list(self.seen).index(id(thing)))
+            self.add(self.seen[id(thing)][0])
 
     def _compound(self, thing: Any) -> None:
         if isinstance(thing, dict):
             self.add(sorted(thing.items(), key=lambda item: repr(item[0])))
         elif isinstance(thing, EnvSpec):
             points = [thing.entry_point, *(wrapper.entry_point for wrapper in thing.additional_wrappers)]
-            self.add([vars(thing), [resolve_name(point) for point in points if isinstance(point, str)]])
+            self.add([vars(thing), [_imported(point) for point in points if isinstance(point, str)]])
         elif isinstance(thing, partial):
             self.add((thing.func, thing.args, thing.keywords))
         elif isinstance(thing, types.MethodType):
@@ -111,19 +113,21 @@ class _Digest:
             self._instance(thing)
 
     def _file(self, path: Any) -> None:
-        with Path(path).open("rb") as file:
-            self.hash.update(hashlib.file_digest(file, "sha256").digest())
+        if path not in self.files:
+            with Path(path).open("rb") as file:
+                self.files[path] = hashlib.file_digest(file, "sha256").digest()
+        self.hash.update(self.files[path])
 
     def _is_library(self, module_name: str) -> bool:
         """Whether the module is one whose version says enough. That version is added."""
-        top, path = module_name.partition(".")[0], getattr(sys.modules.get(module_name), "__file__", None)
+        top, namespace = module_name.partition(".")[0], getattr(sys.modules.get(module_name), "__dict__", {})
+        if is_users({**namespace, "__name__": module_name}):
+            return False
         if top == "gymloom" or top in sys.stdlib_module_names:
             return True
-        if not (path or "").startswith(LIBRARY_FOLDERS):
-            return False
         version = getattr(sys.modules.get(top), "__version__", None)
         self.add(str(version or [metadata.version(name) for name in _distributions().get(top, [])]))
-        self._file(path)
+        self._file(namespace["__file__"])
         return True
 
     def _module(self, module: types.ModuleType) -> None:
@@ -170,6 +174,8 @@ class _Digest:
             if library == "torch" and hasattr(thing, "detach"):
                 self.add(thing.detach().cpu().numpy())
             elif library in ("numpy", "pandas", "scipy"):
+                import joblib
+
                 self.add(joblib.hash(thing))
             else:
                 self.add([list(part) if isinstance(part, Iterator) else part for part in _reduced(thing)])
@@ -191,9 +197,9 @@ def _names(code: types.CodeType, operation: str) -> list[str]:
     ]
 
 
-def _imported(name: str) -> types.ModuleType:
-    """A module that a function imports only when it runs."""
+def _imported(name: str) -> Any:
+    """An entry point, or a module that a function imports only when it runs."""
     try:
         return resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:  # a module may raise anything as it loads
         raise _Unknowable from error

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gymloom.agents.planning.solve import solve
-from gymloom.benchmark.recipes import EnvRecipe
+from gymloom.benchmark.recipes import Env
 from gymloom.benchmark.runs import Protocol
 from gymloom.benchmark.scoring import MOST_STATES_PICTURED, Scorer
 from gymloom.envs.grid.board import board_of, has_board
@@ -23,11 +23,10 @@ def optimal_policy(scorer: Scorer, task: int = 0) -> np.ndarray:
     return max(policies, key=lambda policy: scorer.exact(policy, task))
 
 
-def describe(recipe: EnvRecipe, protocol: Protocol) -> dict[str, Any]:
-    env = recipe.make()
+def describe(env: Env, label: str, protocol: Protocol) -> dict[str, Any]:
     scorer = Scorer(env, protocol.horizon, protocol.episodes)
     description: dict[str, Any] = {
-        "label": recipe.label,
+        "label": label,
         "horizon": scorer.horizon,
         "score_name": getattr(env.unwrapped, "score_name", "return"),
         "optimal": None,
@@ -48,5 +47,8 @@ def describe(recipe: EnvRecipe, protocol: Protocol) -> dict[str, Any]:
             board = board_of(env)
             description["board"] = [board.cells.tolist(), board.headings, board.wind]
             description["policy"] = best[0].tolist()
-    env.close()
+    elif hasattr(env.unwrapped, "P"):
+        description["note"] = (
+            f"{label} has a P table. If it is right, compare on FiniteMDP.from_env(env) to see the optimum."
+        )
     return description

@@ -1,18 +1,24 @@
 """Training one agent on one environment, and taking its curve from inside the run."""
 
 import time
-import traceback
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 from gymloom.agents.tabular.agent import TabularAgent
 from gymloom.agents.tabular.training import learn_all
-from gymloom.benchmark.recipes import AgentRecipe, EnvRecipe
+from gymloom.benchmark.opened import files_read
+from gymloom.benchmark.recipes import AgentRecipe, Env, EnvRecipe
 from gymloom.benchmark.scoring import Scorer
+from gymloom.benchmark.user_code import place_of
 from gymloom.envs.finite.trust import StepCounter
 
 SECONDS_A_STEP = 1e-8  # a first guess, until a stretch has been timed
 WORTH_THREADS = 0.01  # seconds of work
+POLL_STEPS = 256
+
+Poll = Callable[[], None]  # called now and then, to end a run by raising
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,10 @@ class Pairing:
     env: EnvRecipe
     agent: AgentRecipe
     protocol: Protocol
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.env.is_built_in and isinstance(self.agent.source, str)
 
     def make_env(self) -> Any:
         return self.env.make(self.agent.family == "tabular")
@@ -78,12 +88,13 @@ def _checkpoints(protocol: Protocol, scorer: Scorer) -> list[int]:
     )
 
 
-def run_batch(pairing: Pairing, seeds: list[int], n_jobs: int = 1) -> list[Run]:
+def _run_batch(pairing: Pairing, seeds: list[int], scorer: Scorer, n_jobs: int, poll: Poll) -> list[Run]:
     """Compiled agents, together through `learn_all`. Each gets its share of the time."""
-    env, scorer, steps = pairing.make_env(), pairing.make_scorer(), pairing.protocol.steps
+    env, steps = pairing.make_env(), pairing.protocol.steps
     agents, runs = [pairing.agent.make(env, seed) for seed in seeds], [Run() for _ in seeds]
     done, seconds, pace = 0, 0.0, SECONDS_A_STEP
     for stop in [0, *_checkpoints(pairing.protocol, scorer), steps]:
+        poll()
         if stretch := stop - done:
             threads = min(n_jobs, len(agents)) if pace * stretch * len(agents) > WORTH_THREADS else 1
             began = time.perf_counter()
@@ -92,13 +103,14 @@ def run_batch(pairing: Pairing, seeds: list[int], n_jobs: int = 1) -> list[Run]:
             done, seconds = stop, seconds + pace * stretch
         for run, agent, seed in zip(runs, agents, seeds, strict=True):
             _mark(run, scorer, agent, seed, done, seconds, done == steps)
+    env.close()
     return runs
 
 
-def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
+def _run_alone(pairing: Pairing, seed: int, scorer: Scorer, made: Env, poll: Poll) -> Run:
     """Any agent. `learn` is called once, with the whole budget, and the clock stops while it is scored."""
     steps, checkpoints, run = pairing.protocol.steps, set(_checkpoints(pairing.protocol, scorer)), Run()
-    env = StepCounter(pairing.make_env())
+    env = StepCounter(made)
     env.reset(seed=seed)
     env.action_space.seed(seed)
     agent = pairing.agent.make(env, seed)
@@ -108,7 +120,10 @@ def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
 
     def on_step(count: int) -> None:
         nonlocal began
-        if count in checkpoints:
+        if count % POLL_STEPS == 0:
+            poll()
+        if count in checkpoints and count == env.steps:  # a planner's copies of `env` call this too
+            checkpoints.remove(count)
             seconds = time.perf_counter() - began
             _mark(run, scorer, agent, seed, count, seconds, False)
             began = time.perf_counter() - seconds
@@ -117,7 +132,6 @@ def run_alone(pairing: Pairing, seed: int, scorer: Scorer) -> Run:
     agent.learn(steps)
     seconds = time.perf_counter() - began
     _mark(run, scorer, agent, seed, env.steps or int(getattr(agent, "num_timesteps", 0)), seconds, True)
-    env.close()
     return run
 
 
@@ -125,16 +139,24 @@ def is_batchable(agent: Any) -> bool:
     return isinstance(agent, TabularAgent) and agent.compiled and type(agent).learn is TabularAgent.learn
 
 
-def run_safely(pairing: Pairing, seeds: list[int], batched: bool, n_jobs: int = 1) -> list[Run]:
-    """What a worker does. An exception fails these runs and no others."""
+def run_safely(
+    pairing: Pairing, seeds: list[int], batched: bool, n_jobs: int = 1, poll: Poll = lambda: None
+) -> list[Run]:
+    """An exception fails these runs and no others. Several that aren't `batched` share one environment."""
     try:
-        if batched:
-            return run_batch(pairing, seeds, n_jobs)
-        scorer = pairing.make_scorer()
-        return [run_alone(pairing, seed, scorer) for seed in seeds]
+        with files_read(not pairing.is_built_in) as files, closing(pairing.make_scorer()) as scorer:
+            if batched:
+                runs = _run_batch(pairing, seeds, scorer, n_jobs, poll)
+            else:
+                with closing(pairing.make_env()) as env:
+                    runs = [_run_alone(pairing, seed, scorer, env, poll) for seed in seeds]
     except (Exception, SystemExit) as error:
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        return [
-            Run(error=f"{type(error).__name__}: {error} (in {where.name}, line {where.lineno})")
-            for _ in seeds
-        ]
+        return failed(error, seeds)
+    for run in runs if files else []:
+        run.details["files"] = files
+    return runs
+
+
+def failed(error: BaseException, seeds: list[int]) -> list[Run]:
+    message = f"{type(error).__name__}: {error}{place_of(error)}"
+    return [Run(error=message.encode(errors="replace").decode()) for _ in seeds]  # SQLite takes no surrogates

@@ -11,11 +11,13 @@ from gymloom.agents.policies import greedy_actor, policy_table
 from gymloom.agents.tabular.one_step import QLearning
 from gymloom.envs.finite.env import FiniteMDPEnv
 from gymloom.envs.finite.trust import class_path, is_stream, step_limit, trusted_tasks
+from gymloom.envs.grid.board import has_board
 
 DEFAULT_HORIZON = 1000
 FIRST_EVALUATION_SEED = 1_000_000
 MOST_STATES_PICTURED = 10_000
 MOST_WORK = 5e9  # outcomes × horizon
+OUR_PREDICTS = (QLearning.predict.__module__, "gymloom.agents.baselines")
 
 
 def horizon_of(env: gym.Env[Any, Any], given: int | None) -> int | None:
@@ -29,6 +31,17 @@ def _reports_its_score(env: gym.Env[Any, Any]) -> bool:
     return class_path(env.unwrapped).startswith("gymloom.") and not hasattr(env.unwrapped, "mdp")
 
 
+def layers_of(env: gym.Env[Any, Any]) -> list[Any]:
+    """The environment itself, and then its wrappers from the innermost out."""
+    return [*layers_of(env.env), env] if isinstance(env, gym.Wrapper) else [env]
+
+
+def _translators(env: gym.Env[Any, Any]) -> list[Any]:
+    return [
+        layer for layer in layers_of(env) if isinstance(layer, gym.ObservationWrapper | gym.ActionWrapper)
+    ]
+
+
 class Scorer:
     """Scores agents on an environment of its own. Runs with the same seed meet the same episodes."""
 
@@ -36,25 +49,38 @@ class Scorer:
         self.env, self.horizon, self.episodes = env, horizon_of(env, horizon), episodes
         self.tasks = trusted_tasks(env)
         self.stream: Any = env.unwrapped if is_stream(env) else None
+        self._n_translators, self._pictured = len(_translators(env)), has_board(env)
         self._known: dict[tuple[int, bytes], float] = {}  # many runs, and most checkpoints, repeat a policy
 
     def score(self, agent: Any, seed: int, *, final: bool) -> tuple[float, dict[str, Any]]:
         """The score, and details for the report. A point along the curve plays a fifth of the episodes."""
-        table = None if self.tasks is None else policy_table(agent, self.env)
+        added = self._added_wrappers(agent)
+        table = None if self.tasks is None or added else policy_table(agent, self.env)
         tasks = range(1 if self.stream is None else len(self.stream.tasks))
         details: dict[str, Any] = {"method": "exact"}
         if table is None:
             episodes = self.episodes if final else max(1, self.episodes // 5)
-            played = [self._play(agent, seed, episodes, task) for task in tasks]
+            played = [self._play(agent, added, seed, episodes, task) for task in tasks]
             scores, details = [score for score, _ in played], played[0][1]
         elif table.ndim == 2 and self.too_large_for_chance():
             scores = [self._wander(agent, seed, task) for task in tasks]
             details["method"] = f"mean of {self.episodes} episodes"
         else:
             scores = [self.exact(table, task) for task in tasks]
-            if final and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED:
+            if final and self._pictured and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED:
                 details["policy"] = table.tolist()
         return sum(scores) / len(scores), details if self.stream is None else details | {"by_task": scores}
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _added_wrappers(self, agent: Any) -> list[Any]:
+        """Those through which a factory gave one of gymloom's agents the environment, such as bins for a Box.
+
+        A user's own `predict` is handed the environment's observations as they are.
+        """
+        is_ours = getattr(agent.predict, "__module__", None) in OUR_PREDICTS
+        return _translators(agent.env)[self._n_translators :] if is_ours else []
 
     def exact(self, table: np.ndarray, task: int = 0) -> float:
         assert self.tasks is not None
@@ -86,8 +112,12 @@ class Scorer:
         )
         return range(length, n_tasks * length, length)
 
-    def _play(self, agent: Any, seed: int, episodes: int, task: int) -> tuple[float, dict[str, Any]]:
+    def _play(
+        self, agent: Any, added: list[Any], seed: int, episodes: int, task: int
+    ) -> tuple[float, dict[str, Any]]:
         scores, reports = [], []
+        inward = [layer.observation for layer in added if isinstance(layer, gym.ObservationWrapper)]
+        outward = [layer.action for layer in reversed(added) if isinstance(layer, gym.ActionWrapper)]
         options = {} if self.stream is None else {"options": {"steps": task * self.stream.steps_per_task}}
         for episode in range(episodes):
             observation, info = self.env.reset(
@@ -95,7 +125,12 @@ class Scorer:
             )
             act, total, length, ended = greedy_actor(agent), 0.0, 0, False
             while not ended and length != self.horizon:
-                observation, reward, terminated, truncated, info = self.env.step(act(observation, info))
+                for translate in inward:
+                    observation = translate(observation)
+                action = act(observation, info)
+                for translate in outward:
+                    action = translate(action)
+                observation, reward, terminated, truncated, info = self.env.step(action)
                 total, length, ended = total + float(reward), length + 1, terminated or truncated
             report = info if _reports_its_score(self.env) else {}
             scores.append(report.get("score", total))

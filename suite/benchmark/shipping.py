@@ -1,9 +1,11 @@
-"""Sending a pairing to a worker: one on this machine, or one that has gymloom but none of its files."""
+"""Sending a pairing to a worker: one on this machine, or one far away that has gymloom but none of its files."""
 
 import os
 import sys
 import tempfile
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -13,12 +15,15 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from gymloom.benchmark.fingerprint import LIBRARY_FOLDERS, library_versions
-from gymloom.benchmark.runs import Pairing, Run, run_safely
+from gymloom.benchmark.fingerprint import library_versions
+from gymloom.benchmark.runs import Pairing, Run, failed, run_safely
+from gymloom.benchmark.user_code import is_users
+from gymloom.benchmark.workers import leave_if_cancelled
 
-# Stable-Baselines3 uses the global generators, so two runs in one process would disturb each other.
+# A user's agent may draw from the global generators, so two runs in one process would disturb each other.
 _one_at_a_time = threading.Lock()
 
 
@@ -30,52 +35,52 @@ class _File:
 
 @dataclass(frozen=True)
 class Parcel:
-    """The pairing, with the user's own modules by value and the files that its arguments name by content."""
+    """A pickled pairing, and the ids that its factories may ask `gym.make` for."""
 
     payload: bytes
+    specs: list[bytes]
     versions: dict[str, str]
 
     @staticmethod
-    def of(pairing: Pairing) -> "Parcel":
-        source = pairing.env.source
-        if isinstance(source, EnvSpec) and isinstance(source.entry_point, str):
-            source = replace(source, entry_point=resolve_name(source.entry_point))
-        env = replace(pairing.env, source=source, arguments=_swap(pairing.env.arguments, _packed))
-        return Parcel(_pickled(replace(pairing, env=env), _users_modules()), library_versions())
+    def of(pairing: Pairing, far: bool = False) -> "Parcel":
+        """Modules that the worker couldn't import go by value and, if it is `far`, so do the files named."""
+        env = replace(pairing.env, source=_resolved(pairing.env.source))
+        if far:
+            env = replace(env, arguments=_swap(env.arguments, _packed))
+        specs = []
+        with _by_value([module for module in _users_modules() if far or not _is_importable(module)]):
+            try:
+                payload = cloudpickle.dumps(replace(pairing, env=env))
+            except (PicklingError, TypeError) as error:
+                what = f"{pairing.agent.label} on {pairing.env.label}"
+                raise ValueError(
+                    f"{what} can't be sent to a worker ({error}); run it with n_jobs=1"
+                ) from error
+            for spec in [] if pairing.is_built_in else list(gym.registry.values()):
+                with suppress(Exception):  # most are not wanted, and mustn't stop the comparison
+                    specs.append(cloudpickle.dumps(_resolved(spec)))
+        return Parcel(payload, specs, library_versions())
+
+    def unpack(self) -> Pairing:
+        for pickled in self.specs:
+            with suppress(Exception):
+                spec = cloudpickle.loads(pickled)
+                gym.registry[spec.id] = spec
+        return cloudpickle.loads(self.payload)
 
 
-def for_this_machine(pairing: Pairing) -> bytes:
-    """Only the modules that a new process couldn't import travel by value."""
-    return _pickled(pairing, [module for module in _users_modules() if not _is_importable(module)])
+def call_unpacked(parcel: Parcel, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(parcel.unpack(), *arguments)
 
 
-def _is_importable(module: ModuleType) -> bool:
-    spec = None
-    for part in module.__name__.split("."):
-        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or []) if spec else None)
-        if spec is None:
-            return False
-    return spec is not None and spec.origin == module.__file__
-
-
-def run_pickled(payload: bytes, seeds: list[int], batched: bool) -> list[Run]:
-    return run_safely(cloudpickle.loads(payload), seeds, batched)
-
-
-def _pickled(pairing: Pairing, by_value: list[ModuleType]) -> bytes:
-    for module in by_value:
-        cloudpickle.register_pickle_by_value(module)
+def run_on_process(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]:
     try:
-        return cloudpickle.dumps(pairing)
-    except (PicklingError, TypeError) as error:
-        what = f"{pairing.agent.label} on {pairing.env.label}"
-        raise ValueError(f"{what} can't be sent to a worker ({error}); run it with n_jobs=1") from error
-    finally:
-        for module in by_value:
-            cloudpickle.unregister_pickle_by_value(module)
+        return run_safely(parcel.unpack(), seeds, batched)
+    except Exception as error:
+        return failed(error, seeds)
 
 
-def run_parcel(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]:
+def run_on_cluster(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]:
     here = library_versions()
     if unlike := [
         f"{name} {here[name]}, not {v}" for name, v in parcel.versions.items() if here.get(name, v) != v
@@ -91,21 +96,54 @@ def run_parcel(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]:
             return str(path)
 
         try:
-            pairing = cloudpickle.loads(parcel.payload)
-        except ImportError as error:
-            return [Run(error=f"the worker lacks a library: {error}") for _ in seeds]
-        env = replace(pairing.env, arguments=_swap(pairing.env.arguments, unpacked))
-        return run_safely(replace(pairing, env=env), seeds, batched)
+            pairing = parcel.unpack()
+            env = replace(pairing.env, arguments=_swap(pairing.env.arguments, unpacked))
+        except Exception as error:
+            return failed(error, seeds)
+        runs = run_safely(replace(pairing, env=env), seeds, batched, poll=leave_if_cancelled)
+    for files in (run.details["files"] for run in runs if "files" in run.details):
+        for name in [name for name in files if name.startswith(folder)]:
+            del files[name]  # the fingerprint has its original
+    return runs
+
+
+def _resolved(source: Any) -> Any:
+    """A spec's entry point such as "__main__:Mine" would name something else in a worker."""
+    if isinstance(source, EnvSpec) and isinstance(source.entry_point, str):
+        module = sys.modules.get(source.entry_point.partition(":")[0])
+        if module is not None and is_users(vars(module)):
+            return replace(source, entry_point=resolve_name(source.entry_point))
+    return source
+
+
+@contextmanager
+def _by_value(modules: list[ModuleType]) -> Iterator[None]:
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def _users_modules() -> list[ModuleType]:
     found = []
     for name, module in list(sys.modules.items()):
-        path = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(path, str) and not path.startswith(LIBRARY_FOLDERS) and Path(path).is_absolute():
-            ours = name.partition(".")[0] in ("gymloom", "__main__", "__mp_main__")
-            found += [module] if module.__name__ == name and not ours else []
+        namespace = getattr(module, "__dict__", {})
+        path = namespace.get("__file__")
+        if isinstance(path, str) and is_users(namespace) and Path(path).is_absolute():
+            found += [module] if module.__name__ == name and name not in ("__main__", "__mp_main__") else []
     return found
+
+
+def _is_importable(module: ModuleType) -> bool:
+    spec = None
+    for part in module.__name__.split("."):
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or []) if spec else None)
+        if spec is None:
+            return False
+    return spec is not None and spec.origin == module.__file__
 
 
 def _packed(value: Any) -> Any:

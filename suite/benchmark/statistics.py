@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from gymloom.core.checks import number
+from gymloom.core.seeds import Seed, resolve_seed
 
 RESAMPLES = 2000
 _BLOCK = 2**22  # scores resampled at a time
@@ -35,6 +36,7 @@ def iqm(scores: ArrayLike) -> float:
 
 
 def mean(scores: ArrayLike) -> float:
+    """The mean of all the scores."""
     return float(_table(scores).mean())
 
 
@@ -62,7 +64,7 @@ def interval(
     statistic: Callable[[np.ndarray], Any] = iqm,
     *,
     confidence: float = 0.95,
-    seed: int = 0,
+    seed: Seed = 0,
 ) -> tuple[float, float]:
     """A confidence interval `(low, high)` for `statistic`, from resampling whole runs.
 
@@ -77,7 +79,7 @@ def interval(
     if (table == table[0]).all():
         return centre, centre
     of_many = _OF_MANY.get(statistic, lambda tables: np.array([statistic(one) for one in tables]))
-    rng, estimates, spreads = np.random.default_rng(seed), [], []
+    rng, estimates, spreads = np.random.default_rng(resolve_seed(seed)), [], []
     size = max(1, _BLOCK // table.size)
     for done in range(0, RESAMPLES, size):
         resampled = table[rng.integers(n, size=(min(size, RESAMPLES - done), n))]

@@ -1,7 +1,7 @@
 """Searching agents' settings with Optuna, and scoring the winners on seeds that the search never saw."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from gymloom.agents.tabular.schedules import Visits
-from gymloom.benchmark.comparing import compare
+from gymloom.benchmark.comparing import compare, read_seeds
 from gymloom.benchmark.comparison import Comparison
 from gymloom.benchmark.recipes import AgentRecipe, agent_recipe, recipes
-from gymloom.core.checks import count
+from gymloom.benchmark.store import require_unclaimed
+from gymloom.benchmark.workers import workers_kept
+from gymloom.core.checks import count, one_of
 from gymloom.core.extras import require_extra
 from gymloom.core.files import StrPath, atomic_write
 from gymloom.core.progress import progress
+from gymloom.core.seeds import Seed, resolve_seed
 
 Space = Callable[[Any], dict[str, Any]]
 
@@ -82,7 +85,11 @@ SPACES: dict[str, Space] = {
 
 @dataclass(frozen=True)
 class Tuning:
-    """`best` has each agent's winning settings, `trials` every try, and `comparison` the fresh seeds' scores."""
+    """What `tune` returns.
+
+    `best` has each agent's winning settings by label, `trials` a row for every try, and `comparison` the scores
+    of the defaults and the winners on fresh seeds.
+    """
 
     best: dict[str, dict[str, Any]]
     trials: pd.DataFrame
@@ -96,78 +103,96 @@ def tune(
     trials: int = 20,
     steps: int = 20_000,
     search_seeds: int = 3,
-    seeds: int = 10,
+    seeds: int | Iterable[int] = 10,
     spaces: dict[str, Space] | None = None,
     out: StrPath | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     progress_bar: bool = False,
     **options: Any,
 ) -> Tuning:
     """Give each agent `trials` tries of `search_seeds` runs, then compare its best with its defaults.
 
     The first try is the defaults. A setting given with an agent stays fixed. `spaces` maps an agent's label to
-    a function from an Optuna trial to settings. `options` go to `compare`.
+    a function from an Optuna trial to settings, and `seed` fixes the search. The last comparison is on `seeds`.
+    `out` receives it, `best.json` and the search's runs, from which a stopped search goes on. `options` go
+    to `compare`. This needs the `tune` extra.
     """
     require_extra("tune", "Tuning")
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     given: list[AgentRecipe] = recipes(agents, agent_recipe, "agent")
+    for label in spaces or {}:
+        one_of("agent in spaces", label, [agent.label for agent in given])
     searched = {agent.label: _space(agent, spaces or {}) for agent in given}
-    trials, seeds = count("trials", trials, 1), count("seeds", seeds, 1, FIRST_SEARCH_SEED)
+    trials, seeds, seed = count("trials", trials, 1), read_seeds(seeds), resolve_seed(seed)
     on_seeds = range(FIRST_SEARCH_SEED, FIRST_SEARCH_SEED + count("search_seeds", search_seeds, 1))
-    folder = None if out is None else Path(out)
-    sampler = partial(optuna.samplers.TPESampler, seed=seed, n_startup_trials=min(10, 2 + trials // 4))
-    studies = {label: optuna.create_study(direction="maximize", sampler=sampler()) for label in searched}
-    rows, scale = [], None
-    with progress("tuning", trials, show=progress_bar) as report:
-        for number in range(trials):
-            asked = {label: study.ask() for label, study in studies.items() if number}
-            tried = {
-                a.label: {**(searched[a.label](asked[a.label]) if number else {}), **a.settings}
-                for a in given
-            }
-            entrants = {agent.label: (agent.source, tried[agent.label]) for agent in given}
-            store = folder and folder / "search"
-            result = compare(
-                envs, entrants, steps=steps, seeds=on_seeds, points=1, out=store, report=False, **options
-            )
-            scale = scale or _scales(result)
-            for label, settings in tried.items():
-                own = result.scores[result.scores["agent"] == label]
-                score = (own["score"] / own["env"].map(scale)).mean(skipna=False)
-                rows.append((label, number, score, settings))
-                if number:
-                    studies[label].tell(asked[label], -np.inf if np.isnan(score) else score)
-            report(number + 1)
+    if any(one in on_seeds for one in seeds):
+        raise ValueError(f"the search uses the seeds from {FIRST_SEARCH_SEED:,} on; give seeds below that")
+    require_unclaimed(folder := None if out is None else Path(out))
 
-    table = pd.DataFrame(rows, columns=["agent", "trial", "score", "settings"])
-    ranked = table.sort_values("score", ascending=False, kind="stable").drop_duplicates("agent")
-    best = dict(zip(ranked["agent"], ranked["settings"], strict=True))
-    finalists = {}
-    for agent in given:
-        finalists[agent.label] = agent.source, agent.settings
-        finalists[f"{agent.label} tuned"] = agent.source, best[agent.label]
-    comparison = compare(
-        envs, finalists, steps=steps, seeds=seeds, out=out, progress_bar=progress_bar, **options
-    )
-    if folder is not None:
-        with atomic_write(folder / "best.json") as file:
-            file.write(json.dumps(best, indent=2, default=repr).encode())
+    briefly = options | {"points": 1, "report": False, "rerun": (), "out": folder and folder / "search"}
+    with workers_kept():
+        trial = partial(compare, envs, steps=steps, seeds=on_seeds, **briefly)
+        table = _search(trial, given, searched, trials, seed, progress_bar)
+        ranked = table.sort_values("score", ascending=False, kind="stable").drop_duplicates("agent")
+        best = dict(zip(ranked["agent"], ranked["settings"], strict=True))
+        if folder is not None:
+            with atomic_write(folder / "best.json") as file:
+                file.write(json.dumps(best, indent=2, default=repr).encode())
+        finalists = {}
+        for agent in given:
+            finalists[agent.label] = agent.source, agent.settings
+            finalists[f"{agent.label} tuned"] = agent.source, best[agent.label]
+        comparison = compare(
+            envs, finalists, steps=steps, seeds=seeds, out=out, progress_bar=progress_bar, **options
+        )
     return Tuning(best, table, comparison)
 
 
-def _space(agent: AgentRecipe, spaces: dict[str, Space]) -> Space:
-    built_in = (
-        SPACES.get(agent.source)
-        if isinstance(agent.source, str)
-        else _stepping
-        if agent.family == "tabular"
-        else None
+def _search(
+    trial: Callable[[Any], Comparison],
+    agents: list[AgentRecipe],
+    spaces: dict[str, Space],
+    n_trials: int,
+    seed: int,
+    progress_bar: bool,
+) -> pd.DataFrame:
+    import optuna
+
+    sampler = partial(
+        optuna.samplers.TPESampler, seed=seed % 2**32, n_startup_trials=min(10, 2 + n_trials // 4)
     )
-    if (space := spaces.get(agent.label, built_in)) is None:
-        raise ValueError(f"{agent.label} has no settings to search; give it a function in spaces=")
-    return space
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    rows, scale = [], None
+    try:
+        studies = {label: optuna.create_study(direction="maximize", sampler=sampler()) for label in spaces}
+        with progress("tuning", n_trials, show=progress_bar) as report:
+            for number in range(n_trials):
+                asked = {label: study.ask() for label, study in studies.items() if number}
+                tried = {
+                    a.label: (spaces[a.label](asked[a.label]) if number else {}) | a.settings for a in agents
+                }
+                result = trial({agent.label: (agent.source, tried[agent.label]) for agent in agents})
+                scale = scale or _scales(result)
+                for label, settings in tried.items():
+                    own = result.scores[result.scores["agent"] == label]
+                    score = (own["score"] / own["env"].map(scale)).mean(skipna=False)
+                    rows.append((label, number, score, settings))
+                    if number:
+                        studies[label].tell(asked[label], -np.inf if np.isnan(score) else score)
+                report(number + 1)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    return pd.DataFrame(rows, columns=["agent", "trial", "score", "settings"])
+
+
+def _space(agent: AgentRecipe, spaces: dict[str, Space]) -> Space:
+    if agent.label in spaces:
+        return spaces[agent.label]
+    if isinstance(agent.source, str) and agent.source in SPACES:
+        return SPACES[agent.source]
+    if agent.family == "tabular":
+        return _stepping
+    raise ValueError(f"{agent.label} has no settings to search; from Python, give tune a function in spaces=")
 
 
 def _scales(first: Comparison) -> dict[str, float]:
@@ -176,6 +201,6 @@ def _scales(first: Comparison) -> dict[str, float]:
     known = {
         label: env["optimal"] - env["random"]
         for label, env in first.envs.items()
-        if env["random"] is not None
+        if env["random"] is not None and env["optimal"] - env["random"] > 1e-9
     }
-    return {label: known.get(label, 0) or sizes[label] or 1 for label in first.envs}
+    return {label: known.get(label) or sizes[label] or 1 for label in first.envs}

@@ -1,6 +1,7 @@
 """Who is ahead: paired tests, and their outcome in words."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,18 @@ OVERALL = "all environments"
 FEW_SEEDS = 10
 
 
+def _tied(a: Any, b: Any) -> np.ndarray:
+    """Two equally good policies' exact scores can differ by rounding."""
+    return np.abs(np.subtract(a, b)) <= 1e-12 + 1e-9 * np.abs(b)
+
+
 def paired_tests(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Every two agents in each table of seeds × agents. The overall tests and the rest share the level."""
     rows = []
     for env, table in tables.items():
         columns = {agent: table[agent].to_numpy() for agent in table}
         for a, b in combinations(table.mean().sort_values(ascending=False, kind="stable").index, 2):
-            differences = columns[a] - columns[b]
+            differences = np.where(_tied(columns[a], columns[b]), 0, columns[a] - columns[b])
             differences = differences[np.isfinite(differences)]
             if len(differences):
                 rows.append((env, a, b, differences.mean(), paired_p_value(differences)))
@@ -34,15 +40,13 @@ def in_words(table: pd.DataFrame, tests: pd.DataFrame) -> str:
     means = table.mean().sort_values(ascending=False, kind="stable")
     if len(means) < 2:
         return f"Only {means.index[0]} has results, so there is nothing to compare."
-    leaders = [
-        agent for agent in means.index if np.isclose(means[agent], means.iloc[0], rtol=1e-9, atol=1e-12)
-    ]
+    leaders = list(means.index[_tied(means, means.iloc[0])])
     if len(table) < 2:
         return f"{_listed(leaders)} scored highest, but one seed can't tell who is ahead."
     if len(leaders) == len(means):
         return "All the agents have the same mean score."
     ours = tests[(tests["agent"] == leaders[0]) & (tests["difference"] > 0) & ~tests["other"].isin(leaders)]
-    beaten = [agent for agent in means.index if agent in set(ours["other"][ours["significant"]])]
+    beaten = list(means.index[means.index.isin(ours["other"][ours["significant"]])])
     unsure = [agent for agent in means.index if agent not in leaders and agent not in beaten]
     who, verb = _listed(leaders), "is" if len(leaders) == 1 else "are"
     if not unsure:

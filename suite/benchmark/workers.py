@@ -1,102 +1,121 @@
-"""Spreading tasks over processes, on this machine or on a Dask cluster."""
+"""Calling a function in other processes, on this machine or on a Dask cluster."""
 
 import os
+import signal
 import threading
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, wait
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
-from gymloom.benchmark.runs import Pairing, Run
-from gymloom.benchmark.shipping import Parcel, for_this_machine, run_parcel, run_pickled
 from gymloom.core.extras import require_extra
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 CONNECT_SECONDS = 10
 
+# Each call's place among the calls, and what it returned: None if it killed its worker.
+Answers = Generator[tuple[int, Any], None, None]
 
-class Task(NamedTuple):
-    pairing: Pairing
-    seeds: list[int]
-    batched: bool
-
-
-Results = Iterator[tuple[Task, list[Run]]]
+_idle: ContextVar[list[Any]] = ContextVar("idle workers")
 
 
-def _packed(tasks: list[Task], pack: Callable[[Pairing], Any]) -> dict[int, Any]:
-    pairings = {id(task.pairing): task.pairing for task in tasks}
-    return {key: pack(pairing) for key, pairing in pairings.items()}
+@contextmanager
+def workers_kept() -> Iterator[list[Any]]:
+    """Idle workers live until the outermost of these blocks ends, so that each imports PyTorch only once."""
+    if (outer := _idle.get(None)) is not None:
+        yield outer
+        return
+    token = _idle.set(idle := list[Any]())
+    try:
+        yield idle
+    finally:
+        _idle.reset(token)
+        for worker in idle:
+            worker.shutdown(kill_workers=True)
 
 
-def _killed(task: Task) -> list[Run]:
-    return [Run(error="the run killed its worker process") for _ in task.seeds]
+def on_processes(
+    function: Callable[..., Any],
+    calls: Sequence[tuple[Any, ...]],
+    n_jobs: int,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Answers:
+    """Within `workers_kept`. Each worker is a pool of its own, so a call that kills one takes no other with it."""
+    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+    waiting, idle = deque(enumerate(calls)), _idle.get()
+    busy: dict[Any, tuple[int, Any]] = {}
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < n_jobs:
+                if not idle:
+                    idle.append(
+                        ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+                    )
+                place, arguments = waiting.popleft()
+                future = idle[-1].submit(function, *arguments)
+                busy[future] = place, idle.pop()
+            meanwhile()
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                place, worker = busy[future]
+                killed = isinstance(future.exception(), BrokenProcessPool)
+                if killed:
+                    worker.shutdown()
+                else:
+                    idle.append(worker)
+                del busy[future]
+                yield place, None if killed else future.result()
+    finally:
+        for _, worker in busy.values():
+            worker.shutdown(kill_workers=True)
 
 
-def _leave_with(parent: int) -> None:
-    """A worker whose comparison was killed must not train on for hours."""
+def _serve(parent: int) -> None:
+    """Ctrl-C is for the parent to handle, and a worker whose parent was killed must not train on for hours."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
-def on_processes(tasks: list[Task], n_jobs: int) -> Results:
-    """Each worker is a pool of its own, so that a run that kills one takes no other run with it."""
-    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-
-    def new_worker() -> Any:
-        return ProcessPoolExecutor(1, initializer=_leave_with, initargs=(os.getpid(),), env=ONE_THREAD)
-
-    packed = _packed(tasks, for_this_machine)
-    waiting, idle = deque(tasks), [new_worker() for _ in range(min(n_jobs, len(tasks)))]
-    busy: dict[Any, tuple[Task, Any]] = {}
-    try:
-        while waiting or busy:
-            while waiting and idle:
-                task, worker = waiting.popleft(), idle.pop()
-                busy[worker.submit(run_pickled, packed[id(task.pairing)], task.seeds, task.batched)] = (
-                    task,
-                    worker,
-                )
-            for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                task, worker = busy.pop(future)
-                try:
-                    runs = future.result()
-                except BrokenProcessPool:
-                    worker.shutdown()
-                    runs, worker = _killed(task), new_worker()
-                idle.append(worker)
-                yield task, runs
-    finally:
-        for worker in [*idle, *(worker for _, worker in busy.values())]:
-            worker.shutdown(kill_workers=True)
-
-
-def on_cluster(tasks: list[Task], address: str) -> Results:
-    """Dask hands a dead worker's task to another, and gives up on one that keeps killing them."""
-    require_extra("cluster", "--scheduler")
+def on_cluster(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], address: str) -> Answers:
+    """Dask hands a dead worker's call to another, and gives up on one that keeps killing them."""
+    require_extra("cluster", "A scheduler")
     from distributed import Client, KilledWorker, as_completed
 
-    packed = _packed(tasks, Parcel.of)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise OSError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error
     with client:
-        futures = {
-            client.submit(run_parcel, packed[id(task.pairing)], task.seeds, task.batched, pure=False): task
-            for task in tasks
-        }
-        for future in as_completed(futures, loop=client.loop):
-            task = futures[future]
+        if not client.nthreads():
+            warnings.warn(f"waiting for a worker; start one with `dask worker {address}`", stacklevel=2)
+        places = {client.submit(function, *call, pure=False): place for place, call in enumerate(calls)}
+        for future in as_completed(places, loop=client.loop):
             try:
-                runs = future.result()
+                answer = future.result()
             except KilledWorker:
-                runs = _killed(task)
+                answer = None
+            except CancelledError as error:
+                raise OSError(f"lost the Dask scheduler at {address}; run again to do the rest") from error
+            place = places.pop(future)
             future.release()  # or Dask would run it again if its worker died
-            yield task, runs
+            yield place, answer
+
+
+def leave_if_cancelled() -> None:
+    """Dask can't stop a call that has begun, so a long one on its workers must ask now and then."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+    if task is None or task.state == "cancelled":
+        raise CancelledError("the comparison was stopped")

@@ -1,9 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that `--help` stays quick."""
 
 import sys
-import traceback
 import warnings
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -17,7 +15,6 @@ MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, NotImpleme
 
 app = typer.Typer(
     help="Gymnasium environments, compiled tabular agents, and comparisons between them.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -35,22 +32,25 @@ def _show_warning(message: Warning | str, *_: Any) -> None:
 
 
 def _cause(error: Exception) -> str:
-    """The error's message, and its place if that is in a file that the user named."""
-    cause = (
-        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-    )
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        name = Path(frame.filename).name
-        if any(f"{name}:" in argument for argument in sys.argv):
-            return f"{cause} ({name}, line {frame.lineno})"
-    return cause
+    """The error's message, and its place if that is in the user's own code."""
+    from gymloom.benchmark.user_code import place_of
+
+    if isinstance(error, typer.TyperException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}{place_of(error)}"
+    return f"{error}{place_of(error)}"
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, and exit."""
     sys.path.append("")  # as with `python -m`, so that `module:id` finds a module in this folder
     warnings.showwarning = _show_warning  # type: ignore[assignment]
     try:
-        app(prog_name="gymloom")
-    except MISTAKES as error:
+        status = app(sys.argv[1:] or ["--help"], prog_name="gymloom", standalone_mode=False)
+    except typer.Abort:  # the input ended at a prompt
+        status = 1
+    except (typer.TyperException, *MISTAKES) as error:
         print(f"gymloom: {one_line(_cause(error))}", file=sys.stderr)
-        sys.exit(2)
+        status = 2
+    sys.exit(status or 0)

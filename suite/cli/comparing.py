@@ -2,6 +2,8 @@
 
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +18,8 @@ MAIN_JOB = ["gymloom/GridWorld-v0", "FrozenLake-v1"]
 Envs = Annotated[
     list[str] | None,
     Argument(
-        metavar="[ENV]...", help="Gymnasium ids or layout files; or one experiment.toml, or a suite's name."
+        metavar="[ENV]...",
+        help="Gymnasium ids, file.py:Class or layout files; or one experiment.toml, or a suite's name.",
     ),
 ]
 Agents = Annotated[
@@ -57,22 +60,25 @@ def compare(
 ) -> None:
     """Compare agents over seeds, and write a report. Finished runs in DIR are reused."""
     from gymloom.benchmark import comparing
+    from gymloom.benchmark.plans import MAX_RUNS
     from gymloom.core.checks import count
 
     given = {"steps": steps, "seeds": seeds, "out": out, "horizon": horizon, "episodes": episodes}
     job = {"seeds": 5, "out": "runs/compare", **_job(envs, agents, settings, arguments, given)}
     if not isinstance(job["seeds"], list):
-        job["seeds"] = range(seed, seed + count("seeds", job["seeds"], 1, comparing.MAX_RUNS))
-    result = comparing.compare(
-        **job,
-        n_jobs=n_jobs,
-        rerun=rerun or (),
-        scheduler=scheduler,
-        progress_bar=True,
-        report=False,
-        command=_command(),
-    )
-    print(f"Reused {result.reused} of {len(result.scores)} runs.\n")
+        job["seeds"] = range(seed, seed + count("seeds", job["seeds"], 1, MAX_RUNS))
+    with _resumable(job["out"]):
+        result = comparing.compare(
+            **job,
+            n_jobs=n_jobs,
+            rerun=rerun or (),
+            scheduler=scheduler,
+            progress_bar=True,
+            report=False,
+            command=_command(),
+        )
+    if result.reused:
+        print(f"Reused {result.reused} of {len(result.scores)} runs.\n")
     _show(result, Path(job["out"]), export)
 
 
@@ -95,36 +101,50 @@ def tune(
     trials: Annotated[int, Option(metavar="N", help="Settings to try for each agent.")] = 20,
     steps: Steps = None,
     search_seeds: Annotated[int, Option(metavar="N", help="Runs of each trial.")] = 3,
-    seeds: Annotated[int, Option(metavar="N", help="Fresh runs of each winner.")] = 10,
-    out: Out = Path("runs/tune"),
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Fresh runs of each winner.  [default: 10]")
+    ] = None,
+    out: Out = None,
     settings: Settings = None,
     arguments: Arguments = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Fixes the search.")] = 0,
     n_jobs: Jobs = -1,
     scheduler: Scheduler = None,
+    export: Export = False,
 ) -> None:
     """Search for good settings. The winners are scored on fresh seeds."""
     from gymloom.benchmark import tuning
 
-    job = _job(
-        envs, agents or ["q-learning"], settings, arguments, {"steps": steps, "seeds": seeds, "out": out}
-    )
-    job.pop("points", None)
-    tuned = tuning.tune(
-        **job,
-        trials=trials,
-        search_seeds=search_seeds,
-        seed=seed,
-        n_jobs=n_jobs,
-        scheduler=scheduler,
-        progress_bar=True,
-        command=_command(),
-    )
+    given = {"steps": steps, "seeds": seeds, "out": out}
+    job = {"out": "runs/tune", **_job(envs, agents, settings, arguments, given, ["q-learning"])}
+    with _resumable(job["out"]):
+        tuned = tuning.tune(
+            **job,
+            trials=trials,
+            search_seeds=search_seeds,
+            seed=seed,
+            n_jobs=n_jobs,
+            scheduler=scheduler,
+            progress_bar=True,
+            report=False,
+            command=_command(),
+        )
     for label, best in tuned.best.items():
         options = [f"--set {shlex.quote(f'{key}={value!r}')}" for key, value in best.items()]
         print(one_line(f"Best for {label}: {' '.join(options) or 'its defaults'}"))
     print()
-    _show(tuned.comparison, job["out"], False)
+    _show(tuned.comparison, Path(job["out"]), export)
+
+
+@contextmanager
+def _resumable(folder: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(
+            one_line(f"Stopped. Finished runs are kept in {folder}; run it again to go on."), file=sys.stderr
+        )
+        raise
 
 
 def _command() -> str:
@@ -137,6 +157,7 @@ def _job(
     settings: list[str] | None,
     arguments: list[str] | None,
     given: dict[str, Any],
+    default_agents: list[str] | None = None,
 ) -> dict[str, Any]:
     """The arguments for `compare`: an experiment's, if one is named, overridden by the options."""
     from gymloom.benchmark.experiment import read_experiment, suite_names
@@ -151,14 +172,16 @@ def _job(
         job = read_experiment(names[0])
     else:
         job = {"envs": [(name, values) for name in names]}
-    if settings and not agents and "agents" not in job:
-        agents = usual_agents(
-            env_recipe(names[0] if isinstance(job["envs"], list) else next(iter(job["envs"].values())))
-        )
+    if not agents and "agents" not in job:
+        first = job["envs"][0] if isinstance(job["envs"], list) else next(iter(job["envs"].values()))
+        agents = default_agents or (usual_agents(env_recipe(first)) if settings else None)
     if agents:
         job["agents"] = _with_settings([(name, {}) for name in agents], assignments(settings))
     elif settings:
         changed = _with_settings(list(job["agents"].values()), assignments(settings))
+        for (label, (_, before)), (_, after) in zip(job["agents"].items(), changed, strict=True):
+            if stale := [key for key in before if before[key] != after[key] and f"{key}=" in label]:
+                raise ValueError(f"--set would change the {stale[0]} of {label}; change it in the experiment")
         job["agents"] = dict(zip(job["agents"], changed, strict=True))
     return job | {key: value for key, value in given.items() if value is not None}
 

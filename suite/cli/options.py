@@ -1,11 +1,12 @@
 """The options that several commands share, and reading their values."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-EnvName = Annotated[str, Argument(metavar="ENV", help="A Gymnasium id, module:id, or a layout file.")]
+EnvName = Annotated[
+    str, Argument(metavar="ENV", help="A Gymnasium id, module:id, file.py:Class, or a layout file.")
+]
 AgentName = Annotated[str, Option(metavar="NAME", help="A name from `gymloom list`, or file.py:Name.")]
 Settings = Annotated[
     list[str] | None,
@@ -22,7 +23,10 @@ def whole_number(text: str | int) -> int:
     """Takes 1e6 and 1_000_000 too."""
     from gymloom.core.checks import count
 
-    return count("it", float(text))
+    try:
+        return count("it", float(text))
+    except ValueError:
+        raise BadParameter(f"expected a whole number such as 20000 or 2e4, not {text!r}") from None
 
 
 def assignments(pairs: list[str] | None) -> dict[str, Any]:
@@ -33,10 +37,5 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
         key, equals, value = pair.partition("=")
         if not equals or not key.strip():
             raise ValueError(f"expected KEY=VALUE, such as epsilon=0.1, not {pair!r}")
-        key = key.strip().replace("-", "_")
-        values[key] = (
-            Path(value)
-            if key == "layout" and "." in value[1:-1] and Path(value[:200]).is_file()
-            else parse_value(value)
-        )
+        values[key.strip().replace("-", "_")] = parse_value(value)
     return values

@@ -47,7 +47,7 @@ def styled() -> Any:
     return mpl.rc_context(STYLE)
 
 
-def _short(label: str, width: int = 30) -> str:
+def _short(label: str, width: int = 64) -> str:
     return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"
 
 
@@ -72,14 +72,17 @@ def _axes(height: float, left: float = 0.72, bottom: float = 0.5) -> Any:
 
 def _lines_axes(labels: list[str]) -> tuple[Any, int]:
     longest = max((len(_short(label)) for label in labels), default=0)
-    columns = 2 if longest > 14 else 3
+    columns = 1 if longest > 30 else 2 if longest > 14 else 3
     legend = 0.19 * -(-(len(labels) + 1) // columns) + 0.1
     return _axes(2.75 + legend, bottom=0.5 + legend), columns
 
 
-def _finish(axes: Any, lines: dict[str, Any], columns: int, x_label: str, y_label: str) -> Figure:
-    axes.set(xlabel=x_label, ylabel=y_label)
-    axes.yaxis.set_major_locator(MaxNLocator(5))
+def _round_ticks() -> MaxNLocator:
+    return MaxNLocator(6, steps=[1, 2, 5, 10])
+
+
+def _with_legend(axes: Any, lines: dict[str, Any], columns: int) -> Figure:
+    axes.yaxis.set_major_locator(_round_ticks())
     labels = [_short(label) for label in lines]
     axes.figure.legend(
         lines.values(),
@@ -93,46 +96,57 @@ def _finish(axes: Any, lines: dict[str, Any], columns: int, x_label: str, y_labe
     return axes.figure
 
 
-def _band(axes: Any, x: Iterable[float], samples: np.ndarray, look: dict[str, Any], crowd: int) -> Any:
-    """The mean, and its interval as far as any run reached."""
+def _interval(samples: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The mean's interval, as far as any run reached."""
     centre, reach = samples.mean(axis=0), mean_reach(samples)
-    low, high = (np.clip(edge, samples.min(), samples.max()) for edge in (centre - reach, centre + reach))
-    axes.fill_between(x, low, high, color=look["color"], alpha=min(0.14, 0.5 / crowd), linewidth=0)
-    return axes.plot(x, centre, markevery=(len(centre) - 1) // 5 or 1, **look)[0]
+    return tuple(np.clip(edge, samples.min(), samples.max()) for edge in (centre - reach, centre + reach))
+
+
+def _shade(look: dict[str, Any], crowd: int) -> dict[str, Any]:
+    return {"color": look["color"], "alpha": min(0.18, 0.6 / crowd), "linewidth": 0}
+
+
+def _band(axes: Any, x: Iterable[float], samples: np.ndarray, look: dict[str, Any], crowd: int) -> Any:
+    axes.fill_between(x, *_interval(samples), **_shade(look, crowd))
+    return axes.plot(x, samples.mean(axis=0), markevery=(samples.shape[1] - 1) // 5 or 1, **look)[0]
 
 
 def learning_curves(result: Comparison, env: str, against: str) -> Figure | None:
-    """Scores against "steps" or "seconds". An agent that doesn't learn is a level line."""
-    curves = {agent: [run.curve for run in result.finished(env, agent)] for agent in result.agents}
-    curves = {agent: runs for agent, runs in curves.items() if runs}
-    if all(len(runs[0]) == 1 for runs in curves.values()):
+    runs = {agent: runs for agent in result.agents if (runs := result.finished(env, agent))}
+    if all(len(own[0].curve) == 1 for own in runs.values()):
         return None
-    (axes, columns), lines = _lines_axes(list(curves)), {}
+    axes, columns = _lines_axes(list(runs))
+    return _with_legend(axes, draw_curves(axes, result, env, against), columns)
+
+
+def draw_curves(axes: Any, result: Comparison, env: str, against: str) -> dict[str, Any]:
+    """Scores against "steps" or "seconds"; the lines by label. An agent with no curve is a level line."""
+    curves = {agent: [run.curve for run in result.finished(env, agent)] for agent in result.agents}
+    curves, lines = {agent: runs for agent, runs in curves.items() if runs}, {}
     for agent, runs in curves.items():
         shortest, look = min(map(len, runs)), _look(result, agent)
         points = np.array([[*run[: shortest - 1], run[-1]] for run in runs])
-        x = points[..., 0 if against == "steps" else 1].mean(axis=0)
+        x, scores = points[..., 0 if against == "steps" else 1].mean(axis=0), points[..., 2]
         if shortest == 1:
-            lines[agent] = axes.axhline(points[..., 2].mean(), **{**look, "linewidth": 1.1})
+            if len(runs) > 1:
+                axes.axhspan(*_interval(scores[:, 0]), **_shade(look, len(curves)))
+            lines[agent] = axes.axhline(scores.mean(), **{**look, "linewidth": 1.1})
         else:
             shown = slice(None) if against == "steps" else x > 0
-            lines[agent] = _band(axes, x[shown], points[:, shown, 2], look, len(curves))
+            lines[agent] = _band(axes, x[shown], scores[:, shown], look, len(curves))
     if (optimal := result.envs[env]["optimal"]) is not None:
         lines[result.envs[env]["optimal_name"]] = axes.axhline(
             optimal, color="black", linewidth=1, linestyle=(0, (5, 3)), zorder=1
         )
     if against == "steps":
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(_round_ticks())
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     else:
         _logarithmic_seconds(axes)
-    return _finish(
-        axes,
-        lines,
-        columns,
-        f"training {'steps' if against == 'steps' else 'time'}",
-        result.envs[env]["score_name"],
+    axes.set(
+        xlabel=f"training {'steps' if against == 'steps' else 'time'}", ylabel=result.envs[env]["score_name"]
     )
+    return lines
 
 
 def _logarithmic_seconds(axes: Any) -> None:
@@ -157,7 +171,8 @@ def episode_curves(result: Comparison, env: str) -> Figure | None:
         first = runs[0]
         samples = np.array([run["y"] for run in runs if len(run["y"]) == len(first["y"])])
         lines[agent] = _band(axes, first["x"], samples, _look(result, agent), len(curves))
-    return _finish(axes, lines, columns, first["x_label"], first["y_label"])
+    axes.set(xlabel=first["x_label"], ylabel=first["y_label"])
+    return _with_legend(axes, lines, columns)
 
 
 def accuracy_matrix(result: Comparison, env: str, agent: str) -> Figure | None:
@@ -190,7 +205,7 @@ def accuracy_matrix(result: Comparison, env: str, agent: str) -> Figure | None:
 
 
 def _rows_axes(result: Comparison, agents: list[str], x_label: str) -> Any:
-    labels = [textwrap.fill(_short(agent, 48), 24) for agent in agents]
+    labels = [textwrap.fill(_short(agent), 26) for agent in agents]
     widest, tallest = (
         max(len(line) for label in labels for line in label.splitlines()),
         max(len(label.splitlines()) for label in labels),
@@ -214,7 +229,7 @@ def intervals(result: Comparison, rows: pd.DataFrame, x_label: str) -> Figure:
     # On very few seeds an interval can be so wide that it would squeeze the rest into a point.
     left, right = axes.get_xlim()
     axes.set_xlim(max(left, rows["value"].min() - 1), min(right, rows["value"].max() + 1))
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(_round_ticks())
     return axes.figure
 
 
@@ -228,7 +243,8 @@ def profiles(result: Comparison) -> Figure:
         lines[agent] = axes.plot(
             thresholds, performance_profile(table, thresholds), drawstyle="steps-post", **look
         )[0]
-    return _finish(axes, lines, columns, "normalised score τ", "share of runs above τ")
+    axes.set(xlabel="normalised score τ", ylabel="share of runs above τ")
+    return _with_legend(axes, lines, columns)
 
 
 def cost(result: Comparison) -> Figure | None:

@@ -16,12 +16,13 @@ LATEX = {
 
 
 def figure(value: float | None) -> str:
-    """Three significant digits, or more before the point, and never an exponent for a middling number."""
+    """Three decimals, or fewer as the number grows; a tiny one keeps two digits rather than turn into 0."""
     if value is None or not math.isfinite(value):
         return "–"
-    return (
-        f"{value:z,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 100 else 2 if abs(value) >= 10 else 3}f}"
-    )
+    size = abs(value)
+    if 1e-12 < size < 0.005:
+        return f"{value:.2g}"
+    return f"{value:z,.{0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3}f}"
 
 
 def duration(seconds: float) -> str:

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import warnings
+from contextlib import ExitStack
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -26,15 +27,14 @@ POLICY_PIXELS = 240
 
 
 def write_report(result: Comparison, folder: Path, export: bool) -> Path:
-    files: dict[str, bytes] = {"scores.csv": tables.as_csv(result).encode()}
+    exported: dict[str, bytes] = {}
 
     def embed(name: str, figure: Figure | None) -> str | None:
         if figure is None:
             return None
         if export:
-            files[f"figures/{re.sub(r'[^A-Za-z0-9.=]+', '-', name)[:120]}.pdf"] = figures.encode(
-                figure, "pdf"
-            )
+            stem = re.sub(r"[^A-Za-z0-9.=]+", "-", name)[:120]
+            exported[f"figures/{stem}.pdf"] = figures.encode(figure, "pdf")
         return _data_uri("image/svg+xml", figures.encode(figure, "svg"))
 
     table = tables.readable(result)
@@ -46,28 +46,31 @@ def write_report(result: Comparison, folder: Path, export: bool) -> Path:
     source = (resources.files(__package__) / "report.html").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
     verdicts, failures = result.verdicts(), result.scores.dropna(subset="error")
-    files["report.html"] = page.render(
+    html = page.render(
         result=result,
         manifest=result.manifest,
         headline=next(iter(verdicts.values()), "No run finished.")
         if OVERALL in verdicts or len(verdicts) < 2
         else None,
         verdicts=verdicts,
-        table=table,
+        tables=dict(list(table.groupby("environment"))),
         envs=envs,
         failures=failures.groupby(["env", "agent", "error"], sort=False)["seed"].agg(list).items(),
         figure=tables.figure,
         **overview,
-    ).encode()
+    )
     if export:
-        files |= {
-            "table.md": tables.as_markdown(table).encode(),
-            "table.tex": tables.as_latex(table).encode(),
-        }
+        exported["table.md"] = tables.as_markdown(table).encode()
+        exported["table.tex"] = tables.as_latex(table).encode()
 
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".report.lock"):  # so that the page and the scores are of one comparison
-        for name, content in files.items():
+    # The page and the scores are of one comparison, though another process writes too or the disk fills up.
+    with FileLock(folder / ".report.lock"), ExitStack() as together:
+        for name, text in [("report.html", html), ("scores.csv", tables.as_csv(result))]:
+            file = together.enter_context(atomic_write(folder / name))
+            file.write(text.encode())
+            file.flush()
+        for name, content in exported.items():
             with atomic_write(folder / name) as file:
                 file.write(content)
     return folder / "report.html"

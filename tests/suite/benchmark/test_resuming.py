@@ -116,7 +116,7 @@ def test_a_newer_or_foreign_store_is_refused(tmp_path):
     with pytest.raises(ValueError, match="format version 99"):
         load_comparison(tmp_path)
     (tmp_path / "runs.sqlite").write_text("something else entirely" * 20)
-    with pytest.raises(OSError, match=r"runs\.sqlite"):
+    with pytest.raises(ValueError, match=r"runs\.sqlite is damaged"):
         load_comparison(tmp_path)
 
 
