@@ -50,7 +50,10 @@ def fitting_env(path: StrPath, header: dict[str, Any], env: Env | None) -> Env:
     """`env` if its spaces are the saved ones, or a stand-in if it is None."""
     saved = header["env"]
     if env is None:
-        return NoEnvironment(saved)
+        try:
+            return NoEnvironment(saved)
+        except ValueError as error:
+            raise ValueError(f"{path} can only be loaded with env=: {error}") from error
     if describe_env(env)["spaces"] != saved["spaces"]:
         raise ValueError(
             f"{path} was trained on {saved['id']}, whose spaces {saved['spaces']} don't match this "
@@ -60,9 +63,9 @@ def fitting_env(path: StrPath, header: dict[str, Any], env: Env | None) -> Env:
 
 
 @contextmanager
-def reading(path: StrPath) -> Iterator[None]:
+def reading(path: StrPath, *also: type[Exception]) -> Iterator[None]:
     """Name the file when its header or arrays turn out not to be an agent's."""
     try:
         yield
-    except (LookupError, AttributeError, OverflowError, TypeError) as error:
+    except (LookupError, AttributeError, AssertionError, OverflowError, TypeError, *also) as error:
         raise ValueError(f"{path} is damaged, or doesn't hold this kind of agent ({error!r})") from error

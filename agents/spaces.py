@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from gymloom.agents.tabular.kernel._stepping import Indexer
-from gymloom.core.memory import require_memory
 
 Space = spaces.Space[Any]
 
+MAX_BITS = 60
 BOX_RECIPE = """\
 Bound it, then cut it into bins:
     env = gym.wrappers.TransformObservation(env, lambda o: o.clip(low, high), gym.spaces.Box(low, high));
@@ -25,7 +25,7 @@ def indexer_for(space: Space) -> Indexer:
     if isinstance(space, spaces.MultiDiscrete):
         parts = [Indexer(n, start) for n, start in zip(space.nvec.flat, space.start.flat, strict=True)]
     elif isinstance(space, spaces.MultiBinary):
-        parts = [Indexer(2)] * math.prod(space.shape)
+        parts = [Indexer(2)] * min(math.prod(space.shape), MAX_BITS + 1)
     elif isinstance(space, spaces.Tuple):
         parts = [indexer_for(part) for part in space.spaces]
     elif isinstance(space, spaces.Dict):
@@ -33,10 +33,9 @@ def indexer_for(space: Space) -> Indexer:
     else:
         recipe = f". {BOX_RECIPE}" if isinstance(space, spaces.Box) else ""
         raise ValueError(f"a table needs finitely many observations, not a {type(space).__name__}{recipe}")
-    size = math.prod(part.size for part in parts)
-    if size >= 2**62:
-        require_memory(min(8 * size, 10**30), f"a table of 10^{math.log10(size):.0f} states")
-    return Indexer(size, 0, tuple(parts), keys)
+    if sum(math.log2(part.size) for part in parts) > MAX_BITS:
+        raise MemoryError(f"no table has room for this {type(space).__name__}'s more than 10^18 observations")
+    return Indexer(math.prod(part.size for part in parts), 0, tuple(parts), keys)
 
 
 def discrete_actions(space: Space) -> spaces.Discrete:
@@ -90,4 +89,4 @@ def space_from(description: list[Any]) -> Space:
             return spaces.Tuple(map(space_from, parts))
         case ["Dict", items]:
             return spaces.Dict([(key, space_from(part)) for key, part in items])
-    raise ValueError(f"an agent that observes a {description[0]} can only be loaded with env=")
+    raise ValueError(f"a {description[0]} space can't be rebuilt from the file")

@@ -35,6 +35,7 @@ class ViewedEnv(gym.Env[Any, Any]):
         raise NotImplementedError
 
     def render(self) -> Any:
+        """Return a frame for "rgb_array" or a text for "ansi"; for "human", show the frame in a window."""
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode, as in gym.make(..., render_mode='rgb_array')")
             return None
@@ -53,6 +54,7 @@ class ViewedEnv(gym.Env[Any, Any]):
         return None
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._window is not None:
             self._window.close()
         self._window = None

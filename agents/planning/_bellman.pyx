@@ -90,6 +90,40 @@ def search_back(choices, seeds):
     return arrays[0][:n_found], arrays[1]
 
 
+def prune(choices, uint8_t[::1] kept):
+    """Unmark in `kept` each choice that may lead to a state with none marked, until there is no such choice."""
+    cdef const int32_t[::1] first = choices.first, indptr = choices.indptr, indices = choices.indices
+    cdef const int32_t[::1] owners = choices.owners
+    cdef Py_ssize_t n_states = first.shape[0] - 1, n_stuck = 0, state, choice, i
+    cdef int32_t[::1] end = np.zeros(n_states + 1, np.int32), ways_in = np.empty(indices.shape[0], np.int32)
+    cdef int32_t[::1] n_left = np.zeros(n_states, np.int32), stuck = np.empty(n_states, np.int32)
+    with nogil:
+        for i in range(indices.shape[0]):
+            end[indices[i]] += 1
+        for state in range(n_states):
+            end[state + 1] += end[state]
+            for choice in range(first[state], first[state + 1]):
+                n_left[state] += kept[choice]
+            if not n_left[state]:
+                stuck[n_stuck] = state
+                n_stuck += 1
+        for choice in range(kept.shape[0]):
+            for i in range(indptr[choice], indptr[choice + 1]):
+                end[indices[i]] -= 1
+                ways_in[end[indices[i]]] = choice
+        while n_stuck:
+            n_stuck -= 1
+            state = stuck[n_stuck]
+            for i in range(end[state], end[state + 1]):
+                choice = ways_in[i]
+                if kept[choice]:
+                    kept[choice] = False
+                    n_left[owners[choice]] -= 1
+                    if not n_left[owners[choice]]:
+                        stuck[n_stuck] = owners[choice]
+                        n_stuck += 1
+
+
 def expected_return(mdp, const double[:, ::1] policy, int64_t horizon):
     """The undiscounted return from the start, by following where the probability goes.
 

@@ -12,6 +12,8 @@ import numpy as np
 from gymloom.agents.planning.choices import Choices
 from gymloom.agents.planning.iteration import Iteration, UnboundedError
 
+LONGEST_STAY = 1e12  # past this, rounding sends policy iteration round in circles
+
 
 def converge(
     choices: Choices,
@@ -28,6 +30,8 @@ def converge(
         _run(iteration, tolerance / steps * 0.9, method, record)
         if iteration.residual * horizon <= tolerance:
             return iteration, iteration.residual * horizon
+        if steps == np.inf:  # no bound can be had, and the values are now as good as they get
+            return iteration, np.inf
         steps = min(horizon, _longest_stay(iteration, tolerance))
         if iteration.residual * steps <= tolerance:
             return iteration, iteration.residual * steps
@@ -35,7 +39,7 @@ def converge(
             break
     # The bound holds only if every choice within it of the best was counted.
     margin = 4 * iteration.residual * steps
-    bound = iteration.residual * _longest_stay(iteration, margin)
+    bound = iteration.residual * _longest_stay(iteration, margin) if margin < np.inf else np.inf
     return iteration, min(bound if bound <= margin else np.inf, iteration.residual * horizon)
 
 
@@ -55,11 +59,13 @@ def _longest_stay(iteration: Iteration, margin: float) -> float:
     """An upper bound on N, over the choices within `margin` of the best: the value of being paid 1 a step."""
     choices, gamma = iteration.choices, iteration.gamma
     iteration.drop_sweeper()
-    q = choices.action_values(iteration.values, gamma)
-    good = choices.only(np.flatnonzero(q >= iteration.values[choices.owners] - margin - iteration.residual))
+    least = iteration.values - margin - iteration.residual
+    good = choices.only(
+        np.flatnonzero(choices.action_values(iteration.values, gamma) >= least[choices.owners])
+    )
     if gamma == 1 and (good.steps_to(good.ending_states()) < 0).any():
         return np.inf
-    counting = Iteration(replace(good, rewards=np.ones(len(good.rewards))), gamma)
+    counting = Iteration(replace(good, rewards=np.ones(len(good.rewards))), gamma, ceiling=LONGEST_STAY)
     try:
         _run(counting, 0.25, "value")
     except UnboundedError:

@@ -85,8 +85,13 @@ class Choices:
     def backup(self, values: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:
         return backup(self, values, gamma)
 
+    def states_with(self, rows: np.ndarray) -> np.ndarray:
+        """The states that own these choices, which come in order."""
+        owners = np.searchsorted(self.first, rows, side="right") - 1
+        return owners[np.diff(owners, prepend=-1) > 0]
+
     def ending_states(self) -> np.ndarray:
-        return np.unique(self.owners[self.ends > 0])
+        return self.states_with(np.flatnonzero(self.ends > 0))
 
     def steps_to(self, targets: np.ndarray) -> np.ndarray:
         """The fewest steps in which each state might reach a target, or -1."""

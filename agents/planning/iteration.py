@@ -1,9 +1,13 @@
 """Value iteration and policy iteration, each run until the Bellman residual is small."""
 
+import threading
 from collections.abc import Callable
-from functools import cached_property
+from concurrent.futures import Future
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gymloom.agents.planning._bellman import search_back
 from gymloom.agents.planning._sweeps import Sweeper
@@ -13,6 +17,7 @@ EPSILON = np.finfo(np.float64).eps
 # Below this many states a linear solve is cheap, so slow sweeps soon give way to policy iteration.
 FEW_STATES = 2000
 MAX_IMPROVEMENTS = 10_000
+TOO_LONG = "some episodes last too long for floating point"
 
 
 class UnboundedError(ValueError):
@@ -25,8 +30,11 @@ class UnboundedError(ValueError):
 class Iteration:
     """The state of solving one set of choices. At γ = 1, every state must have a sure way to the end."""
 
-    def __init__(self, choices: Choices, gamma: float, values: np.ndarray | None = None) -> None:
-        self.choices, self.gamma = choices, gamma
+    def __init__(
+        self, choices: Choices, gamma: float, values: np.ndarray | None = None, ceiling: float = np.inf
+    ) -> None:
+        """Policy iteration gives up on values that pass `ceiling`."""
+        self.choices, self.gamma, self.ceiling = choices, gamma, ceiling
         order, self.depth = search_back(choices, _near_best_rewards(choices))
         layers = np.flatnonzero(np.diff(self.depth[order], prepend=-1))
         self._layers = np.unique([*layers, len(order), choices.n_states]).astype(np.int32)
@@ -36,7 +44,7 @@ class Iteration:
         if values is None:
             # Start low, so that good news travels outwards with the sweep.
             steps = 2.0 * (np.where(self.depth < 0, len(layers), self.depth) + 1)
-            values = min(typical(choices.rewards), 0) * (
+            values = min(typical(choices.rewards, choices.ends), 0) * (
                 np.minimum(steps, 1 / (1 - gamma)) if gamma < 1 else steps
             )
         self.values, self.policy = values, choices.first[:-1]
@@ -78,6 +86,8 @@ class Iteration:
             )
         for _ in range(MAX_IMPROVEMENTS):
             self._adopt(_evaluate(choices.only(policy), self.gamma, self.values, target / 4))
+            if np.abs(self.values).max() > self.ceiling:
+                raise UnboundedError(TOO_LONG)
             if record is not None:
                 record(self.values)
             q = choices.action_values(self.values, self.gamma)
@@ -108,9 +118,10 @@ class Iteration:
         return self.residual <= max(target, 2 * self.rounding)
 
 
-def typical(rewards: np.ndarray) -> float:
-    """The reward of an ordinary step: the median of an even sample."""
-    sample = rewards[:: len(rewards) // 1009 + 1]
+def typical(rewards: np.ndarray, ends: np.ndarray) -> float:
+    """The reward of an ordinary step: the median of an even sample, less the sure endings, such as a maze's walls."""
+    stride = len(rewards) // 5003 + 1
+    sample = rewards[::stride][ends[::stride] < 1 - 1e-9]
     return float(np.sort(sample)[len(sample) // 2]) if len(sample) else 0.0
 
 
@@ -119,11 +130,11 @@ def _near_best_rewards(choices: Choices) -> np.ndarray:
     rows = np.flatnonzero((choices.ends > 0) & (choices.rewards != 0))
     if len(rows):
         ends = choices.ends[rows]
-        gains = (choices.rewards[rows] - typical(choices.rewards) * (1 - ends)) / ends
+        gains = (choices.rewards[rows] - typical(choices.rewards, choices.ends) * (1 - ends)) / ends
     else:
         rows, gains = np.arange(len(choices.rewards)), choices.rewards
     best = rows[gains >= gains.max() - 0.25 * (gains.max() - gains.min()) - 1e-9]
-    return np.unique(np.searchsorted(choices.first, best, side="right") - 1)
+    return choices.states_with(best)
 
 
 def _ends(choices: Choices, policy: np.ndarray) -> np.ndarray:
@@ -134,23 +145,43 @@ def _ends(choices: Choices, policy: np.ndarray) -> np.ndarray:
 
 def _evaluate(followed: Choices, gamma: float, values: np.ndarray, target: float) -> np.ndarray:
     """Solve V = r + γ P V by the first method that converges; each suits what the last one doesn't."""
-    from scipy import sparse
     from scipy.sparse import linalg
 
     system = sparse.eye_array(followed.n_states, format="csr") - gamma * followed.matrix
-    if followed.n_states >= FEW_STATES:
-        sweeps = Iteration(followed, gamma, values)
-        if sweeps.value_iteration(target, passes=3):  # paths that lead somewhere
-            return sweeps.values
-        with np.errstate(all="ignore"):  # well-mixed models, which would fill a factorisation
-            values, _ = linalg.bicgstab(
-                system, followed.rewards, sweeps.values, rtol=0, atol=target, maxiter=400
-            )
-        if np.abs(system @ values - followed.rewards).max() <= max(target, 4 * sweeps.rounding):
-            return values
+    if followed.n_states < FEW_STATES:
+        return _solve_directly(system, followed.rewards)
+    sweeps = Iteration(followed, gamma, values)
+    if sweeps.value_iteration(target, passes=3):  # paths that lead somewhere
+        return sweeps.values
+    with np.errstate(all="ignore"):  # well-mixed models, which would fill a factorisation
+        values, _ = linalg.bicgstab(system, followed.rewards, sweeps.values, rtol=0, atol=target, maxiter=400)
+    if np.abs(system @ values - followed.rewards).max() <= max(target, 4 * sweeps.rounding):
+        return values
+    return _interruptibly(partial(_solve_directly, system, followed.rewards))
+
+
+def _solve_directly(system: Any, rewards: np.ndarray) -> np.ndarray:
+    from scipy.sparse import linalg
+
     try:
         factors = linalg.splu(system.tocsc())
     except RuntimeError as error:
-        raise UnboundedError("some episodes last too long for floating point") from error
-    values = factors.solve(followed.rewards)
-    return values + factors.solve(followed.rewards - system @ values)
+        if "singular" in str(error):
+            raise UnboundedError(TOO_LONG) from error
+        raise MemoryError(f"there is no room to factorise a model of {len(rewards):,} states") from error
+    values = factors.solve(rewards)
+    return values + factors.solve(rewards - system @ values)
+
+
+def _interruptibly(work: Callable[[], np.ndarray]) -> np.ndarray:
+    """SuperLU is deaf to Ctrl-C, so it runs in a thread that can be left to finish unheard."""
+    result: Future[np.ndarray] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result.result()

@@ -1,6 +1,8 @@
 """`solve` and `evaluate`: the exact answers that every score rests on."""
 
 import warnings
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import gymnasium as gym
@@ -42,24 +44,28 @@ def solve(
     one_of("method", method, ["value", "policy"])
     baseline = _baseline(mdp, gamma, tolerance) if horizon is None else 0.0
     offset = baseline / (1 - gamma) if baseline else 0.0
-    choices = everything = Choices.of(mdp, baseline, gamma)
     offered = np.flatnonzero(mdp.action_mask) if masked and mdp.action_mask is not None else None
-    if offered is not None:
-        choices = everything.only(offered)
+    everything: Callable[[], Choices] = partial(Choices.of, mdp, baseline, gamma)
+    if gamma < 1 or horizon is not None:  # otherwise it is made twice, rather than held beside its reduction
+        everything = cache(everything)
+
+    def on_offer() -> Choices:
+        return everything() if offered is None else everything().only(offered)
 
     def actions(chosen: np.ndarray) -> np.ndarray:
         return (chosen if offered is None else offered[chosen]) % mdp.n_actions
 
     steps: list[np.ndarray] = []
     if horizon is None:
-        values, chosen, bound = _optimum(choices, gamma, tolerance, method, steps if trace else None)
+        values, chosen, bound = _optimum(on_offer, gamma, tolerance, method, steps if trace else None)
         policy, following = actions(chosen).astype(np.int64), values
         if trace and method == "value":
-            steps = _sweeps_from_zero(choices, gamma, values, -offset, tolerance + bound)
+            steps = _sweeps_from_zero(on_offer(), gamma, values, -offset, tolerance + bound)
     else:
         horizon = count("horizon", horizon, 1)
         require_memory((4 + 16 * trace) * horizon * mdp.n_states, f"a policy for each of {horizon:,} steps")
         policy, values = np.empty((horizon, mdp.n_states), np.int32), np.zeros(mdp.n_states)
+        choices = on_offer()
         for step in reversed(range(horizon)):
             following = values
             values, chosen = choices.backup(following, gamma)
@@ -67,7 +73,7 @@ def solve(
             steps += [values] * trace
         bound = _rounding(mdp, horizon)
 
-    q_table = (everything.action_values(following, gamma) + offset).reshape(mdp.n_states, mdp.n_actions)
+    q_table = (everything().action_values(following, gamma) + offset).reshape(mdp.n_states, mdp.n_actions)
     if offered is not None:
         q_table.flat[np.delete(np.arange(q_table.size), offered)] = -np.inf
     values = values + offset
@@ -83,17 +89,22 @@ def evaluate(
     With `horizon`, episodes are cut off after that many steps, and `policy` may also be `(H, S)` actions.
     """
     mdp, gamma, tolerance = _model_of(env), number("gamma", gamma, 0, 1), positive("tolerance", tolerance)
-    choices, table = Choices.of(mdp), np.asarray(policy)
+    table = np.asarray(policy)
+
+    def following() -> Choices:
+        return Choices.of(mdp).mixed(_chances(mdp, table).ravel())
+
     if horizon is None:
-        values, _, bound = _optimum(choices.mixed(_chances(mdp, table).ravel()), gamma, tolerance, "value")
+        values, _, bound = _optimum(following, gamma, tolerance, "value")
         return Evaluation(_start_value(mdp, values), bound, values)
 
     horizon, values = count("horizon", horizon, 1), np.zeros(mdp.n_states)
     if table.shape == (horizon, mdp.n_states) and table.dtype.kind in "iu":
+        choices = Choices.of(mdp)
         for actions in table[::-1]:
             values = choices.action_values(values, gamma)[choices.first[:-1] + _checked_actions(mdp, actions)]
     else:
-        followed = choices.mixed(_chances(mdp, table).ravel())
+        followed = following()
         for _ in range(horizon):
             values, before = followed.backup(values, gamma)[0], values
             if np.array_equal(values, before):
@@ -127,21 +138,25 @@ def _baseline(mdp: FiniteMDP, gamma: float, tolerance: float) -> float:
     Far from a goal they then come out as tiny numbers, which floating point tells apart, rather than as tiny
     differences between large ones, which it doesn't.
     """
-    stride = len(mdp.rewards) // 5003 + 1
-    reward = typical(mdp.rewards[::stride][~mdp.terminated[::stride]])
+    reward = typical(mdp.rewards, mdp.terminated)
     return reward if 100 * EPSILON * abs(reward) < tolerance * (1 - gamma) ** 2 else 0.0
 
 
 def _optimum(
-    choices: Choices, gamma: float, tolerance: float, method: str, steps: list[np.ndarray] | None = None
+    model: Callable[[], Choices],
+    gamma: float,
+    tolerance: float,
+    method: str,
+    steps: list[np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The optimal values, each state's best choice, and the error bound."""
-    reduction = Reduction(choices) if gamma == 1 else None
+    reduction = Reduction(model()) if gamma == 1 else None
     if reduction and not reduction.bounded.any():
         raise UnboundedError("episodes may never end")
     lift = reduction.values if reduction else np.asarray
     record = None if steps is None else lambda values: steps.append(lift(values))
-    iteration, bound = converge(reduction.reduced if reduction else choices, gamma, tolerance, method, record)
+    choices = reduction.reduced if reduction else model()
+    iteration, bound = converge(choices, gamma, tolerance, method, record)
     if not np.isfinite(iteration.values).all():
         raise ValueError("the values overflow floating point; scale the rewards down")
     if bound > tolerance:

@@ -11,36 +11,42 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from gymloom.agents.planning._bellman import prune
 from gymloom.agents.planning.choices import Choices
 from gymloom.agents.planning.iteration import UnboundedError
 
 
 class Reduction:
-    """`reduced` is the model to solve; `values` and `policy` carry its solution back."""
+    """`reduced` is the model to solve; `values` and `policy` carry its solution back.
+
+    It keeps nothing of the model that it was given but the free choices, so that the rest can be freed.
+    """
 
     def __init__(self, choices: Choices) -> None:
-        self.choices = choices
         self.origin: np.ndarray  # the choice that each of the reduced model's came from
         self.free, self.region = _free_regions(choices)
-        merged, self.origin = self._merge() if len(self.free) else (choices, np.arange(len(choices.rewards)))
+        self.first, self.moves = choices.first, choices.only(self.free)
+        if len(self.free):
+            choices, self.origin = self._merge(choices)
+        else:
+            self.origin = np.arange(len(choices.rewards), dtype=np.int32)
 
-        safe = _safe_choices(merged)
-        self.bounded = np.zeros(merged.n_states, np.bool_)
-        self.bounded[merged.owners[safe]] = True
-        if ((merged.rewards > 0) & (merged.ends == 0) & ~self.bounded[merged.owners]).any():
+        safe = _safe_choices(choices)
+        self.bounded = np.zeros(choices.n_states, np.bool_)
+        self.bounded[choices.owners[safe]] = True
+        if ((choices.rewards > 0) & (choices.ends == 0) & ~self.bounded[choices.owners]).any():
             raise UnboundedError("some episodes never end, and keep being paid")
-        self.reduced = merged
+        self.reduced = choices
         if not safe.all():
-            kept, number = merged.only(np.flatnonzero(safe)), np.cumsum(self.bounded, dtype=np.int32) - 1
+            kept, number = choices.only(np.flatnonzero(safe)), np.cumsum(self.bounded, dtype=np.int32) - 1
             first = kept.first[np.append(self.bounded, True)]
             self.reduced = replace(kept, indices=number[kept.indices], first=first)
             self.origin = self.origin[safe]
 
-    def _merge(self) -> tuple[Choices, np.ndarray]:
+    def _merge(self, choices: Choices) -> tuple[Choices, np.ndarray]:
         """The merged model, and the choice that each of its own came from, or -1 for staying."""
-        choices, region = self.choices, self.region
-        kept = np.delete(np.arange(len(choices.rewards)), self.free)
-        stays = np.unique(region[choices.owners[self.free]])
+        region, kept = self.region, np.delete(np.arange(len(choices.rewards), dtype=np.int32), self.free)
+        stays = np.flatnonzero(np.bincount(region[self.moves.owners]))
         owners = np.concatenate([region[choices.owners[kept]], stays])
         order = np.argsort(owners, kind="stable")
         rows = choices.matrix[kept]
@@ -62,13 +68,13 @@ class Reduction:
 
     def policy(self, reduced_policy: np.ndarray) -> np.ndarray:
         """A region's way out belongs to one of its states, and the others head for that one."""
-        choices, taken = self.choices, self.origin[reduced_policy]
+        taken = self.origin[reduced_policy]
         taken = taken[taken >= 0]
-        policy = choices.first[:-1].copy()
+        policy, takers = self.first[:-1].copy(), np.searchsorted(self.first, taken, side="right") - 1
         if len(self.free):
-            inside = np.unique(choices.owners[self.free])
-            policy[inside] = self.free[choices.only(self.free).heading_for(choices.owners[taken])[inside]]
-        policy[choices.owners[taken]] = taken
+            inside = np.flatnonzero(np.diff(self.moves.first))
+            policy[inside] = self.free[self.moves.heading_for(takers)[inside]]
+        policy[takers] = taken
         return policy
 
 
@@ -82,12 +88,15 @@ def _free_regions(choices: Choices) -> tuple[np.ndarray, np.ndarray]:
         )
         graph.sum_duplicates()
         _, region = connected_components(graph, connection="strong")
-        rows = np.repeat(np.arange(len(free)), np.diff(moves.indptr))
+        rows = np.repeat(np.arange(len(free), dtype=np.int32), np.diff(moves.indptr))
         leaving = rows[region[moves.indices] != region[moves.owners[rows]]]
         if not len(leaving):
             return free, region
-        free = np.delete(free, leaving)
-    return free, np.arange(choices.n_states)
+        staying = np.ones(len(free), np.bool_)
+        staying[leaving] = False
+        prune(moves, staying)
+        free = free[staying]
+    return free, np.arange(choices.n_states, dtype=np.int32)
 
 
 def _safe_choices(choices: Choices) -> np.ndarray:
@@ -95,8 +104,9 @@ def _safe_choices(choices: Choices) -> np.ndarray:
     safe, remaining = np.ones(len(choices.rewards), np.bool_), choices
     while True:
         doomed = remaining.steps_to(remaining.ending_states()) < 0
-        unsafe = safe & (doomed[choices.owners] | (choices.matrix @ doomed.astype(np.float64) > 0))
-        if not unsafe.any():
+        del remaining
+        if not (unsafe := safe & doomed[choices.owners]).any():
             return safe
         safe &= ~unsafe
+        prune(choices, safe)
         remaining = choices.only(np.flatnonzero(safe))

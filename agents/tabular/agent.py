@@ -1,6 +1,6 @@
 """The base of every tabular agent, and of a student's own."""
 
-import threading
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -16,8 +16,9 @@ from gymloom.agents.tabular.kernel._learner import Learner
 from gymloom.agents.tabular.kernel.tables import Rule, allocate, first_progress
 from gymloom.agents.tabular.schedules import Rate, Visits
 from gymloom.agents.tabular.settings import Setting, kernel_settings, share
-from gymloom.core.checks import count, number, positive
+from gymloom.core.checks import number, positive
 from gymloom.core.files import StrPath
+from gymloom.core.seeds import Seed, resolve_seed
 
 DEFAULT_STEP_SIZE = Visits(20)
 
@@ -31,6 +32,9 @@ class TabularAgent:
     `learning_rate`, `epsilon` and `temperature` take a constant or a schedule. Actions are ε-greedy, or
     softmax if a `temperature` is given. An `initial_value` above the true values explores by optimism.
     `masked=True` keeps to `info["action_mask"]`. `seed` fixes the whole run, the environment included.
+
+    An agent learns in one thread at a time. Meanwhile other threads may read its tables and ask it for greedy
+    actions; anything else raises RuntimeError.
     """
 
     _rule: ClassVar[Rule] = Rule.PYTHON_RULE
@@ -51,7 +55,7 @@ class TabularAgent:
         temperature: Rate | None = None,
         initial_value: float = 0.0,
         masked: bool = False,
-        seed: int | None = None,
+        seed: Seed = None,
     ) -> None:
         if not isinstance(env, gym.Env):
             raise TypeError(f"env must be one Gymnasium environment, from gym.make; it is {env!r}")
@@ -61,13 +65,12 @@ class TabularAgent:
         self._observations, self._actions = env.observation_space, discrete_actions(env.action_space)
         self._indexer = indexer_for(env.observation_space)
         self.n_states, self.n_actions = self._indexer.size, int(self._actions.n)
-        self._learning_thread: int | None = None
-        self._start_afresh(masked, np.random.SeedSequence().entropy % 2**62 if seed is None else seed)  # type: ignore[operator]
+        self._start_afresh(masked, seed)
         if number("initial_value", initial_value):
             self.q_table = initial_value
 
-    def _start_afresh(self, masked: bool, seed: int) -> None:
-        self.seed = count("seed", seed, 0, 2**64)
+    def _start_afresh(self, masked: bool, seed: Seed) -> None:
+        self.seed = resolve_seed(seed)
         self._predictions = 0
         tables = allocate(self._rule, self.n_states, self.n_actions, bool(masked))
         self._learner = Learner(
@@ -77,7 +80,7 @@ class TabularAgent:
     @property
     def q_table(self) -> np.ndarray:
         """The `(n_states, n_actions)` values. Edit them in place, or assign new ones."""
-        return self._learner.tables["q"]
+        return self._learner.tables["q"].view()  # so that a change of shape or dtype doesn't reach the kernel
 
     @q_table.setter
     def q_table(self, values: ArrayLike) -> None:
@@ -91,6 +94,7 @@ class TabularAgent:
             )
         if not np.isfinite(table).all():
             raise ValueError("q_table must hold finite numbers")
+        self._learner.check_thread()
         for name in {"q", "twins"} & self._learner.tables.keys():
             self._learner.tables[name][...] = table
 
@@ -111,18 +115,22 @@ class TabularAgent:
 
     @property
     def masked(self) -> bool:
+        """Whether the agent keeps to `info["action_mask"]`."""
         return "legal" in self._learner.tables
 
     @property
     def num_timesteps(self) -> int:
+        """The steps taken in all calls of `learn`."""
         return self._learner.steps
 
     @property
     def num_episodes(self) -> int:
+        """The episodes finished in all calls of `learn`."""
         return self._learner.episodes
 
     @property
     def curve(self) -> Curve:
+        """The return and the length of each episode so far."""
         sums, shift = self._learner.tables["curve"], self._learner.progress["curve_shift"]
         return Curve.from_sums(sums, self.num_episodes, shift)
 
@@ -156,7 +164,7 @@ class TabularAgent:
 
     def act(self, state: int) -> int:
         """Choose an action while learning."""
-        return self._own_learner().act(state)
+        return self._learner.act(state)
 
     def update(
         self,
@@ -172,11 +180,11 @@ class TabularAgent:
             raise NotImplementedError(
                 f"{type(self).__name__} must write update(self, state, action, reward, next_state, terminated)"
             )
-        self._own_learner().update(state, action, reward, next_state, terminated, next_action)
+        self._learner.update(state, action, reward, next_state, terminated, next_action)
 
     def step_size(self, state: int, action: int) -> float:
         """What `learning_rate` comes to for this pair now."""
-        return self._own_learner().step_size(state, action)
+        return self._learner.step_size(state, action)
 
     def predict(
         self,
@@ -197,7 +205,8 @@ class TabularAgent:
             actions = rows.argmax(axis=1)
         else:
             self._predictions += 1
-            actions = self._own_learner().sample(np.array(states, np.int64), rows, self._predictions)
+            rows = np.ascontiguousarray(rows, np.float64)
+            actions = self._learner.sample(np.array(states, np.int64), rows, self._predictions)
         return (actions if batch else actions[0]) + self._actions.start, None
 
     def save(self, path: StrPath) -> None:
@@ -228,13 +237,11 @@ class TabularAgent:
     def _is_overridden(self) -> bool:
         return bool(self._override("act") or self._override("update"))
 
-    def _own_learner(self) -> Learner:
-        if self._learning_thread not in (None, threading.get_ident()):
-            raise RuntimeError("this agent is learning in another thread")
-        return self._learner
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_learning_thread": None}
+    def __copy__(self) -> Self:
+        """A copy shares the environment, but has tables of its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _learner=copy.copy(self._learner))
+        return twin
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value}" for name, value in self._settings.items() if value is not None)

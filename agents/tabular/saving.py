@@ -24,22 +24,21 @@ OUTCOME_FIELDS = ["pair", "next_state", "count", "reward", "reward_variance"]
 PAIR_FIELDS = ["last_tried", "streak_state", "streak_length", "streak_chance"]
 OUR_ATTRIBUTES = {"env", "seed", "n_states", "n_actions"} | {
     f"_{name}"
-    for name in [
-        "settings",
-        "observations",
-        "actions",
-        "indexer",
-        "learner",
-        "learning_thread",
-        "predictions",
-        "plan",
-    ]
+    for name in ["settings", "observations", "actions", "indexer", "learner", "predictions", "plan"]
 }
 
 
 def save(agent: "TabularAgent", path: StrPath) -> None:
-    learner = agent._own_learner()
-    tables, progress = learner.tables, learner.progress
+    holder = object()
+    try:
+        agent._learner.claim(holder)  # or another thread might learn while the tables are being written
+        write_archive(path, *_contents(agent, path))
+    finally:
+        agent._learner.release(holder)
+
+
+def _contents(agent: "TabularAgent", path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    tables, progress, kind = agent._learner.tables, agent._learner.progress, type(agent)
     arrays = {name: tables[name] for name in PLAIN_TABLES if name in tables}
     if "seen" in tables:
         arrays |= {
@@ -52,15 +51,18 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
         value = getattr(agent, name)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             arrays[f"attribute.{name}"] = value
-        elif isinstance(value, int | float | str | np.integer | np.floating | None):
+        elif isinstance(value, int | float | str | np.integer | np.floating | np.bool_ | None):
             attributes[name] = value.item() if isinstance(value, np.generic) else value
         else:
             warnings.warn(
-                f"{name} is left out of {path}: only numbers, text and arrays are saved", stacklevel=3
+                f"{name} is left out of {path}: only numbers, text and arrays are saved", stacklevel=4
             )
 
     header = {
-        "agent": type(agent).__name__,
+        # A student's class may well be called Sarsa too.
+        "agent": kind.__name__
+        if kind.__module__.startswith("gymloom.")
+        else f"{kind.__module__}.{kind.__name__}",
         "rule": agent._rule.name,
         "env": describe_env(agent.env),
         "seed": agent.seed,
@@ -68,7 +70,7 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
         "progress": {name: value for name, value in progress.items() if name not in MEMORY_COUNTERS},
         "attributes": attributes,
     }
-    write_archive(path, header, arrays)
+    return header, arrays
 
 
 def load(
@@ -76,12 +78,13 @@ def load(
 ) -> AgentT:
     header, arrays = read_archive(path)
     with reading(path):
-        # The base class takes any agent's table, to act on it.
-        if header.get("rule") != kind._rule.name and (kind.__name__ != "TabularAgent" or "q" not in arrays):
+        # The base class takes any agent's table, to act on it, unless that is only a random draw.
+        takes_table = kind.__name__ == "TabularAgent" and "q" in arrays and "sampled_values" not in arrays
+        if header.get("rule") != kind._rule.name and not takes_table:
             raise ValueError(f"{path} holds a {header['agent']}, not a {kind.__name__}")
         env = fitting_env(path, header, env)
     agent = kind(env, **arguments)
-    with reading(path):
+    with reading(path, ValueError):
         for name in agent._settings.keys() - arguments.keys():
             setattr(agent, name, from_json(header["settings"][name]))
         agent._start_afresh("legal" in arrays, header["seed"])
@@ -121,14 +124,15 @@ def _restore(agent: "TabularAgent", saved: dict[str, Any], arrays: dict[str, np.
             _require(arrays[f"seen.{field}"].shape == outcomes.shape, "model")
             outcomes[field] = arrays[f"seen.{field}"]
             _require(np.isfinite(outcomes[field]).all(), "model")
+        _require((outcomes["count"] >= 0).all() and (outcomes["reward_variance"] >= 0).all(), "model")
         _require(((outcomes["pair"] >= 0) & (outcomes["pair"] < tables["q"].size)).all(), "model")
         _require(
             (np.maximum(outcomes["next_state"], ~outcomes["next_state"]) < agent.n_states).all(), "model"
         )
-        _require(
-            all(arrays[f"pairs.{f}"].shape == tables["pairs"].shape for f in [*PAIR_FIELDS, "priority"]),
-            "model",
-        )
+        for field in [*PAIR_FIELDS, "priority"]:
+            column = arrays[f"pairs.{field}"]
+            _require(column.shape == tables["pairs"].shape and np.isfinite(column).all(), "model")
+        _require((arrays["pairs.last_tried"] <= progress["steps"]).all(), "model")
         for field in PAIR_FIELDS:
             tables["pairs"][field] = arrays[f"pairs.{field}"]
         agent._learner.restore_model(outcomes, arrays["pairs.priority"].astype(np.float64))

@@ -11,7 +11,7 @@ Check = Callable[[str, Any], Any]
 
 
 class Setting:
-    """An attribute such as `agent.epsilon`. It may be changed between calls of `learn`, or during one."""
+    """An attribute such as `agent.epsilon`. It may be changed between calls of `learn`, or by a callback."""
 
     def __init__(self, check: Check, *, rate: bool = False, optional: bool = False) -> None:
         self.check, self.rate, self.optional = check, rate, optional
@@ -25,10 +25,10 @@ class Setting:
     def __set__(self, agent: Any, value: Any) -> None:
         if value is not None or not self.optional:
             value = checked_rate(self.name, value, self.check) if self.rate else self.check(self.name, value)
-        settings = vars(agent).setdefault("_settings", {})
-        settings[self.name] = value
+        settings = {**vars(agent).get("_settings", {}), self.name: value}
         if "_learner" in vars(agent):
             agent._learner.configure(kernel_settings(settings))
+        agent._settings = settings
 
 
 def share(name: str, value: Any) -> float:

@@ -12,6 +12,7 @@ import gymnasium as gym
 
 from gymloom.agents.tabular.kernel import _loops
 from gymloom.agents.tabular.kernel._stepping import Stepper
+from gymloom.agents.tabular.kernel.tables import Rule
 from gymloom.core.checks import LARGEST_COUNT, count, n_workers
 from gymloom.core.progress import progress
 from gymloom.envs.finite.mdp import FiniteMDP
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 AgentT = TypeVar("AgentT", bound="TabularAgent")
 
 SLICE_SECONDS = 0.02
-FIRST_SLICE = 256
-_claiming = threading.Lock()
+REPORT_SECONDS = 0.1
+FIRST_SLICE = 256  # steps, unless a rule plans: then one step may be long
 
 
 def learn_all(
@@ -55,10 +56,15 @@ def learn_all(
         jobs = [_Job(agent, worlds[id(agent.env)], n_steps, n_episodes) for agent in agents]
         description = type(agents[0]).__name__ if len(agents) == 1 else f"{len(agents)} agents"
         with progress(description, 1, show=progress_bar) as show:
+            due = 0.0
 
             def report() -> None:
-                if progress_bar:
+                nonlocal due
+                if (
+                    progress_bar and time.monotonic() > due
+                ):  # a sum over all the jobs, so not after every slice
                     show(sum(job.share_done() for job in jobs) / len(jobs))
+                    due = time.monotonic() + REPORT_SECONDS
 
             # The compiled agents together, and then each of the others from start to end.
             for batch in [[job for job in jobs if job.tasks], *([job] for job in jobs if not job.tasks)]:
@@ -146,18 +152,16 @@ def _claimed(agents: list[AgentT]) -> Iterator[None]:
             raise TypeError(
                 f"{type(agent).__name__} is not a TabularAgent, or didn't call super().__init__(env)"
             )
-    if len(set(map(id, agents))) < len(agents):
+    learners, holder = [agent._learner for agent in agents], object()
+    if len(set(map(id, learners))) < len(learners):
         raise ValueError("the same agent is in the list twice")
-    with _claiming:
-        if any(agent._learning_thread is not None for agent in agents):
-            raise RuntimeError("this agent is already learning")
-        for agent in agents:
-            agent._learning_thread = threading.get_ident()
     try:
+        if not all(learner.claim(holder) for learner in learners):
+            raise RuntimeError("this agent is already learning")
         yield
     finally:
-        for agent in agents:
-            agent._learning_thread = None
+        for learner in learners:
+            learner.release(holder)
 
 
 def _groups(jobs: list[_Job], n_jobs: int) -> list[list[_Job]]:
@@ -187,14 +191,10 @@ def _run_groups(groups: list[list[_Job]], n_jobs: int, report: Callable[[], None
     from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
     stop = threading.Event()
-    waiting = list(reversed(groups))
+    waiting = iter(groups)  # shared by the threads; a list's iterator gives each item once
 
     def work() -> None:
-        while True:
-            with _claiming:
-                if not waiting:
-                    return
-                group = waiting.pop()
+        for group in waiting:
             for _ in _slices(group):
                 if stop.is_set():
                     return
@@ -203,7 +203,7 @@ def _run_groups(groups: list[list[_Job]], n_jobs: int, report: Callable[[], None
         try:
             pending = {pool.submit(work) for _ in range(min(n_jobs, len(groups)))}
             while pending:
-                done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
+                done, pending = wait(pending, REPORT_SECONDS, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
                 report()
@@ -215,7 +215,7 @@ def _slices(group: list[_Job]) -> Iterator[None]:
     """Run a group to its aim, pausing after each slice."""
     learners = [job.learner for job in group]
     advance = partial(_loops.advance, learners) if group[0].tasks else group[0].stepper.advance
-    size = FIRST_SLICE
+    size = 1 if learners[0].rule >= Rule.DYNA_Q else FIRST_SLICE
     while not any(learner.finished for learner in learners):
         began, before = time.perf_counter(), learners[0].steps
         advance(size)

@@ -122,13 +122,14 @@ cdef class Sampler:
         """Step each copy, or restart one whose episode ended at the last call, which elapsed < 0 marks."""
         cdef Py_ssize_t n = copies.shape[0], i
         cdef Dynamics model = self.model
-        for i in range(n):
-            if <uint64_t>actions[i] >= <uint64_t>model.n_actions and copies[i, 1] >= 0:
-                self.refuse(actions[i])
         arrays = np.empty(n, np.int64), np.zeros(n), np.zeros(n, np.bool_), np.zeros(n, np.bool_)
         cdef int64_t[::1] states = arrays[0]
         cdef double[::1] rewards = arrays[1]
         cdef uint8_t[::1] terminated = arrays[2], truncated = arrays[3]
+        # After the allocations, which can let another thread step these copies.
+        for i in range(n):
+            if <uint64_t>actions[i] >= <uint64_t>model.n_actions and copies[i, 1] >= 0:
+                self.refuse(actions[i])
         cdef uint64_t words = word_from(rng)
         cdef uint32_t luck
         cdef int64_t* copy

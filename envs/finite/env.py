@@ -25,11 +25,11 @@ def corridor(length: int = 5) -> FiniteMDP:
 class FiniteMDPEnv(ViewedEnv):
     """Any `FiniteMDP` as a Gymnasium environment.
 
-    Actions: `Discrete(mdp.n_actions)`. A model's action mask is in `info["action_mask"]` and `action_masks()`.
-    Observations: the state, `Discrete(mdp.n_states)`.
-    Rewards: the model's.
-    Ending: a terminal outcome terminates; `max_steps` truncates.
-    Arguments: `mdp` (a five-state corridor if left out); `max_steps` (the model's own if left out).
+    - Actions: `Discrete(mdp.n_actions)`. A model's action mask is in `info["action_mask"]` and `action_masks()`.
+    - Observations: the state, `Discrete(mdp.n_states)`.
+    - Rewards: the model's.
+    - Ending: a terminal outcome terminates; `max_steps` truncates.
+    - Arguments: `mdp` (a five-state corridor if left out); `max_steps` (the model's own if left out).
     """
 
     def __init__(
@@ -51,10 +51,12 @@ class FiniteMDPEnv(ViewedEnv):
 
     @property
     def mdp(self) -> FiniteMDP:
+        """The model that `step` draws from."""
         return self._mdp
 
     @property
     def max_steps(self) -> int | None:
+        """The step at which the environment itself truncates an episode; see also `step_limit`."""
         return self._mdp.max_steps
 
     @cached_property
@@ -64,15 +66,18 @@ class FiniteMDPEnv(ViewedEnv):
 
     @property
     def initial_state_distrib(self) -> np.ndarray:
+        """The chance of starting in each state, under its name in Gymnasium's toy-text environments."""
         return self._mdp.start
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        """Begin an episode, and return `(observation, info)`."""
         super().reset(seed=seed)
         self.state, self.elapsed = self._mdp.sampler.start(self.np_random), 0
         self.trail.clear()
         return self._arrive(self.state)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        """Take an action, and return `(observation, reward, terminated, truncated, info)`."""
         if self.state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         mdp = self._mdp

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gymloom.core.checks import count
+from gymloom.core.memory import require_memory
 from gymloom.envs.finite._sampler import Sampler
 
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ class FiniteMDP:
     Make one with `from_arrays`, `from_table` or `from_env`. The outcomes of state `s` and action `a` are
     entries `offsets[i]:offsets[i + 1]` of the four outcome arrays, where `i = s * n_actions + a`.
     One next state may appear several times, with different rewards.
+
+    The constructor takes those flat arrays, after `n_outcomes`, the `(S, A)` number of outcomes of each pair.
+    With `copy=False` the model takes them over, and nothing may write to them afterwards.
     """
 
     n_states: int
@@ -41,25 +45,29 @@ class FiniteMDP:
 
     def __init__(
         self,
-        n_outcomes: np.ndarray,
-        probabilities: np.ndarray,
-        next_states: np.ndarray,
-        rewards: np.ndarray,
-        terminated: np.ndarray,
+        n_outcomes: ArrayLike,
+        probabilities: ArrayLike,
+        next_states: ArrayLike,
+        rewards: ArrayLike,
+        terminated: ArrayLike,
         *,
         start: ArrayLike,
         max_steps: int | None = None,
         action_mask: ArrayLike | None = None,
+        copy: bool = True,
     ) -> None:
-        """Take over the flat outcome arrays, without a copy. `n_outcomes` is `(S, A)`."""
+        n_outcomes = np.asarray(n_outcomes)
+        if n_outcomes.ndim != 2 or not n_outcomes.size or n_outcomes.dtype.kind not in "iu":
+            raise ValueError("a model needs at least one state and one action, and (S, A) counts of outcomes")
         n_states, n_actions = n_outcomes.shape
         offsets = np.zeros(n_outcomes.size + 1, np.int64)
         np.cumsum(n_outcomes, out=offsets[1:])
-        columns = [probabilities, next_states, rewards, terminated]
+        take = np.array if copy else np.asarray
+        columns = [take(column) for column in (probabilities, next_states, rewards, terminated)]
         totals = _check_outcomes(n_outcomes, offsets, *columns)
         if np.abs(totals - 1).max() > 1e-15:
-            columns[0] = probabilities / np.repeat(totals, n_outcomes.ravel())
-        if not (possible := probabilities > 0).all():
+            columns[0] = columns[0] / np.repeat(totals, n_outcomes.ravel())
+        if not (possible := columns[0] > 0).all():
             offsets = np.concatenate([[0], np.cumsum(possible)])[offsets]
             columns = [column[possible] for column in columns]
         self.__setstate__(
@@ -97,7 +105,7 @@ class FiniteMDP:
         from gymloom.envs.finite.arrays import outcomes_from_arrays
 
         outcomes = outcomes_from_arrays(transitions, rewards, terminal)
-        return FiniteMDP(*outcomes, start=start, max_steps=max_steps, action_mask=action_mask)
+        return FiniteMDP(*outcomes, start=start, max_steps=max_steps, action_mask=action_mask, copy=False)
 
     def to_arrays(self, *, sparse: bool = False) -> "Arrays":
         """Return `(transitions, rewards, start, terminal)` as `from_arrays` takes them.
@@ -125,6 +133,7 @@ class FiniteMDP:
 
     def to_table(self) -> Table:
         """Return the `P` table of Gymnasium's toy-text environments."""
+        require_memory(180 * (len(self.rewards) + len(self.offsets)), f"the P table of {self}")
         columns = self.probabilities, self.next_states, self.rewards, self.terminated
         outcomes = list(zip(*(column.tolist() for column in columns), strict=True))
         offsets, width = self.offsets.tolist(), self.n_actions
@@ -158,11 +167,12 @@ class FiniteMDP:
 
     @cached_property
     def sampler(self) -> Sampler:
+        """The outcomes as the kernels draw from them, packed at first use."""
         return Sampler(self)
 
     def terminal_states(self) -> np.ndarray:
         """The states that some outcome enters with termination."""
-        return np.unique(self.next_states[self.terminated])
+        return np.flatnonzero(np.bincount(self.next_states[self.terminated]))
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a FiniteMDP is immutable; build a new one, or use replace()")
@@ -193,8 +203,6 @@ def _check_outcomes(
 ) -> np.ndarray:
     """Raise for the first pair that is wrong; return each pair's total probability."""
     n_states, n_actions = n_outcomes.shape
-    if n_outcomes.size == 0:
-        raise ValueError("a model needs at least one state and one action")
     if any(column.shape != (offsets[-1],) for column in (probabilities, next_states, rewards, terminated)):
         raise ValueError(f"each outcome array must have {offsets[-1]} entries, the sum of n_outcomes")
 
@@ -203,15 +211,18 @@ def _check_outcomes(
 
     if n_outcomes.min() < 1:
         raise ValueError(f"the probabilities of {where(n_outcomes.argmin())} sum to 0, not 1")
+    is_state = (next_states >= 0) & (next_states < n_states)
+    if next_states.dtype.kind == "f":
+        is_state &= next_states == np.floor(next_states)
     for name, column, sound, rule in [
         ("probability", probabilities, probabilities >= 0, "between 0 and 1"),
         ("reward", rewards, np.isfinite(rewards), "finite"),
-        ("next state", next_states, (next_states >= 0) & (next_states < n_states), f"0 to {n_states - 1}"),
+        ("next state", next_states, is_state, f"a whole number from 0 to {n_states - 1}"),
     ]:
         if not sound.all():
             entry = sound.argmin()
             pair = np.searchsorted(offsets, entry, side="right") - 1
-            raise ValueError(f"{where(pair)} has the {name} {column[entry]}; it must be {rule}")
+            raise ValueError(f"{where(pair)} has the {name} {column[entry]:.10g}; it must be {rule}")
     totals = np.add.reduceat(probabilities, offsets[:-1], dtype=np.float64)
     if not (sound := np.abs(totals - 1) <= SUM_TOLERANCE).all():
         raise ValueError(

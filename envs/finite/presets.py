@@ -11,16 +11,16 @@ from gymloom.envs.finite.mdp import FiniteMDP
 class DeepSeaEnv(FiniteMDPEnv):
     """Osband's deep sea: a diver sinks one row a step, and only `size` moves to the right find the treasure.
 
-    Actions: 2. Which one means "right" is drawn for each cell from `layout_seed`.
-    Observations: `row * size + column`; the last state, `size²`, is the end.
-    Rewards: -0.01 / size for each move to the right, and 1 more for the one from the last cell.
-    Ending: terminates after `size` steps. The best return is 0.99.
-    Arguments: `size`, `layout_seed`.
+    - Actions: 2. Which one means "right" is drawn for each cell from `layout_seed`.
+    - Observations: `row * size + column`; the last state, `size²`, is the end.
+    - Rewards: -0.01 / size for each move to the right, and 1 more for the one from the last cell.
+    - Ending: terminates after `size` steps. The best return is 0.99.
+    - Arguments: `size`, `layout_seed`.
     """
 
     def __init__(self, size: int = 10, layout_seed: int = 0, render_mode: str | None = None) -> None:
         size = count("size", size, 1)
-        require_memory(200 * size**2, f"a deep sea of size {size}")
+        require_memory(250 * size**2, f"a deep sea of size {size:,}")
         end = size**2
         row, column = np.divmod(np.arange(end + 1)[:, None], size)
         rng = np.random.default_rng(count("layout_seed", layout_seed))
@@ -36,19 +36,20 @@ class DeepSeaEnv(FiniteMDPEnv):
 class RiverSwimEnv(FiniteMDPEnv):
     """Strehl and Littman's river: a crumb lies downstream, and a feast upstream, against the current.
 
-    Actions: 0 drifts left, always; 1 swims right, with chance 0.35 (0.05 of being swept back).
-    Observations: the position, 0 to `size - 1`.
-    Rewards: 0.005 for drifting at the left end, 1 for holding on at the right end.
-    Ending: `max_steps` truncates.
-    Arguments: `size`, `max_steps`.
+    - Actions: 0 drifts left, always; 1 swims right, with chance 0.35 (0.05 of being swept back).
+    - Observations: the position, 0 to `size - 1`.
+    - Rewards: 0.005 for drifting at the left end, 1 for holding on at the right end.
+    - Ending: `max_steps` truncates.
+    - Arguments: `size`, `max_steps`.
     """
 
     def __init__(self, size: int = 6, max_steps: int = 100, render_mode: str | None = None) -> None:
-        last = count("size", size, 2, 10**6) - 1
-        drift = [[(1, max(s - 1, 0), 0.005 if s == 0 else 0, False)] for s in range(last + 1)]
-        swim = [
-            [(0.4, 0, 0, False), (0.6, 1, 0, False)],
-            *([(0.05, s - 1, 0, False), (0.6, s, 0, False), (0.35, s + 1, 0, False)] for s in range(1, last)),
-            [(0.4, last - 1, 0, False), (0.6, last, 1, False)],
-        ]
-        super().__init__(FiniteMDP.from_table(list(zip(drift, swim, strict=True))), max_steps, render_mode)
+        size = count("size", size, 2)
+        require_memory(400 * size, f"a river of size {size:,}")
+        # A row a state: the outcome of drifting, and then of swimming, which goes back, stays or gains.
+        next_states = np.clip(np.arange(size)[:, None] + [-1, -1, 0, 1], 0, size - 1)
+        chances, rewards = np.tile([1, 0.05, 0.6, 0.35], (size, 1)), np.zeros((size, 4))
+        chances[0], chances[-1] = [1, 0, 0.4, 0.6], [1, 0.4, 0.6, 0]
+        rewards[0, 0], rewards[-1, 2] = 0.005, 1
+        outcomes = chances.ravel(), next_states.ravel(), rewards.ravel(), np.zeros(4 * size, np.bool_)
+        super().__init__(FiniteMDP(np.tile([1, 3], (size, 1)), *outcomes, start=0), max_steps, render_mode)

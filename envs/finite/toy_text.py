@@ -22,6 +22,4 @@ def outcomes_from_table(table: Any, first_state: int = 0, first_action: int = 0)
         probabilities, next_states, rewards, ends = np.array(outcomes, np.float64).reshape(len(outcomes), 4).T
     except (TypeError, ValueError):
         raise ValueError("each outcome must be (probability, next state, reward, terminated)") from None
-    if (next_states != np.floor(next_states)).any():
-        raise ValueError("each next state in the table must be a whole number")
     return np.reshape(lengths, (n_states, n_actions)), probabilities, next_states - first_state, rewards, ends

@@ -19,7 +19,7 @@ class Board(NamedTuple):
     cells: np.ndarray  # a letter for each state, row by row
     headings: Sequence[int] | None  # where each action points, if actions are moves
     wind: Sequence[int] | None = None
-    first_state: int = 0
+    first_state: int = 0  # in a stream that shows its task, the state of the first cell
 
 
 def has_board(env: gym.Env[Any, Any]) -> bool:

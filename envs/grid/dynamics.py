@@ -9,7 +9,12 @@ from gymloom.envs.finite.mdp import FiniteMDP
 from gymloom.envs.grid.layout import CLIFF, GOAL, PIT, START, WALL
 
 UP, RIGHT, DOWN, LEFT = range(4)
-BYTES_AN_OUTCOME = 45  # the model, its sampler and what building them takes
+BYTES_AN_OUTCOME, BYTES_A_PAIR = 32, 44  # the model, its sampler and what building them takes
+
+
+def require_room(n_cells: int, slippery: bool) -> None:
+    per_pair = BYTES_A_PAIR + BYTES_AN_OUTCOME * (3 if slippery else 1)
+    require_memory(4 * per_pair * n_cells, f"a grid of {n_cells:,} cells")
 
 
 def grid_mdp(
@@ -18,7 +23,7 @@ def grid_mdp(
     """`rewards` gives the pay for stepping onto each letter."""
     letters = cells.ravel()
     veers, chances = ([0, -1, 1], [1 - slip, slip / 2, slip / 2]) if slip else ([0], [1.0])
-    require_memory(BYTES_AN_OUTCOME * 4 * len(veers) * cells.size, f"a grid of {cells.size:,} cells")
+    require_room(cells.size, slip > 0)
 
     # Nobody acts from these cells. They lead to themselves and pay nothing, so their value is 0.
     idle = np.isin(letters, [WALL, GOAL, PIT, CLIFF])
@@ -39,7 +44,7 @@ def grid_mdp(
 
     starts = np.flatnonzero(letters == START)
     if (n_falls := int(falls.sum())) and len(starts) > 1:
-        require_memory(BYTES_AN_OUTCOME * n_falls * len(starts), "a fall from each cliff to each start")
+        require_memory(2 * BYTES_AN_OUTCOME * n_falls * len(starts), "a fall from each cliff to each start")
         copies = np.where(falls, len(starts), 1)
         n_outcomes = copies.reshape(cells.size, 4, -1).sum(axis=2)
         probabilities, next_states, paid, ends, falls = (
@@ -47,7 +52,9 @@ def grid_mdp(
         )
     next_states[falls] = np.tile(starts, n_falls)
     start = (letters == START) / len(starts)
-    return FiniteMDP(n_outcomes, probabilities, next_states, paid, ends, start=start, max_steps=max_steps)
+    return FiniteMDP(
+        n_outcomes, probabilities, next_states, paid, ends, start=start, max_steps=max_steps, copy=False
+    )
 
 
 def _landing(cells: np.ndarray, wind: Sequence[int] | None) -> np.ndarray:

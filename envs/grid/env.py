@@ -8,7 +8,7 @@ import numpy as np
 from gymloom.core.checks import count, number, one_of
 from gymloom.envs.finite.env import FiniteMDPEnv
 from gymloom.envs.grid.dynamics import DOWN, LEFT, RIGHT, UP, grid_mdp
-from gymloom.envs.grid.layout import CLIFF, FLOOR, GOAL, PIT, START, WALL, Layout, parse_layout
+from gymloom.envs.grid.layout import CLIFF, FLOOR, GOAL, PIT, START, WALL, Layout, as_rows, parse_layout
 
 DEFAULT_LAYOUT = """
     S..#..
@@ -23,13 +23,13 @@ DEFAULT_LAYOUT = """
 class GridWorldEnv(FiniteMDPEnv):
     """A maze drawn in letters: `.` floor, `#` wall, `S` start, `G` goal, `X` pit, `C` cliff.
 
-    Actions: 0 up, 1 right, 2 down, 3 left. A move into a wall or the edge stays put and costs a step.
-    Observations: `row * width + column`, or the pair with `observation="coordinates"`.
-    Rewards: `step_reward`, or in its place the reward of the goal, pit or cliff stepped onto.
-    Ending: a goal or a pit terminates; a cliff leads back to a start. `max_steps` truncates, by default
-        after four steps for each open cell, and at least 100.
-    Arguments: `layout` (rows, one multi-line string, or a Path); `slip`, the chance of veering, half to each
-        side; `wind`, how many cells each column pushes up (down if negative) those who leave it.
+    - Actions: 0 up, 1 right, 2 down, 3 left. A move into a wall or the edge stays put and costs a step.
+    - Observations: `row * width + column`, or the pair with `observation="coordinates"`.
+    - Rewards: `step_reward`, or in its place the reward of the goal, pit or cliff stepped onto.
+    - Ending: a goal or a pit terminates; a cliff leads back to a start. `max_steps` truncates, by default
+      after four steps for each open cell, and at least 100.
+    - Arguments: `layout` (rows, one multi-line string, or a Path); `slip`, the chance of veering, half to each
+      side; `wind`, how many cells each column pushes up (down if negative) those who leave it.
     """
 
     def __init__(
@@ -74,4 +74,4 @@ class GridWorldEnv(FiniteMDPEnv):
         letters = self.cells.copy()
         if self.state is not None:
             letters.flat[self.state - self.first_state] = ord("@")
-        return "".join(row.tobytes().decode() + "\n" for row in letters)
+        return "\n".join(as_rows(letters)) + "\n"

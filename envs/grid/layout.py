@@ -14,6 +14,7 @@ LEGEND = ". floor, # wall, S start, G goal, X pit, C cliff"
 Layout = str | os.PathLike[str] | Sequence[str]
 
 _UNKNOWN = re.compile(r"[^.#SGXCFHsgxcfh]")
+_FILE_NAME = re.compile(r".+\.(txt|map|csv)")
 _CANONICAL = bytes.maketrans(b"FHsgxcfh", b".XSGXC.X")
 # One letter a cell with a separator between, as a spreadsheet saves a map.
 _SEPARATED = re.compile(r"[^\s,;](?:(?: *[,;\t] *| )[^\s,;])+")
@@ -28,6 +29,8 @@ def read_layout(path: os.PathLike[str] | str) -> str:
 
 def parse_layout(layout: Layout) -> np.ndarray:
     """Return a read-only (height, width) array of the letters' codes."""
+    if isinstance(layout, str) and _FILE_NAME.fullmatch(layout):
+        raise ValueError(f"a string is read as the layout itself; for a file, pass pathlib.Path({layout!r})")
     rows = _rows(read_layout(layout) if isinstance(layout, os.PathLike) else layout)
     if not rows:
         raise ValueError(f"the layout is empty; draw it with: {LEGEND}")
@@ -49,6 +52,11 @@ def parse_layout(layout: Layout) -> np.ndarray:
     if START not in letters:
         raise ValueError("the layout has no start; mark at least one cell with S")
     return np.frombuffer(letters, np.uint8).reshape(len(rows), width)
+
+
+def as_rows(cells: np.ndarray) -> list[str]:
+    """The inverse of `parse_layout`."""
+    return [row.tobytes().decode() for row in cells]
 
 
 def _rows(layout: str | Sequence[str]) -> list[str]:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from gymloom.core.checks import count
+from gymloom.envs.grid.dynamics import require_room
 from gymloom.envs.grid.env import GridWorldEnv
-from gymloom.envs.grid.layout import FLOOR, GOAL, START, WALL
+from gymloom.envs.grid.layout import FLOOR, GOAL, START, WALL, as_rows
 
 MAX_SIZE = 5000
 
@@ -27,7 +28,7 @@ def maze_layout(size: int, seed: int) -> list[str]:
     cells[::2, ::2] = cells[here // side + there // side, here % side + there % side] = FLOOR
     cells[-1, -2] = cells[-1, -2] if size % 2 else FLOOR  # an even size needs a way to the corner
     cells[0, 0], cells[-1, -1] = START, GOAL
-    return [row.tobytes().decode() for row in cells]
+    return as_rows(cells)
 
 
 class MazeEnv(GridWorldEnv):
@@ -37,5 +38,6 @@ class MazeEnv(GridWorldEnv):
     """
 
     def __init__(self, size: int = 11, layout_seed: int = 0, **arguments: Any) -> None:
-        layout = maze_layout(count("size", size, 2, MAX_SIZE), count("layout_seed", layout_seed))
-        super().__init__(layout, **arguments)
+        size = count("size", size, 2, MAX_SIZE)
+        require_room(size**2, bool(arguments.get("slip")))
+        super().__init__(maze_layout(size, count("layout_seed", layout_seed)), **arguments)

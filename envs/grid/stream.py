@@ -10,7 +10,7 @@ from gymloom.core.checks import count, one_of
 from gymloom.core.memory import require_memory
 from gymloom.envs.finite.mdp import FiniteMDP
 from gymloom.envs.grid.env import DEFAULT_LAYOUT, GridWorldEnv
-from gymloom.envs.grid.layout import Layout, parse_layout
+from gymloom.envs.grid.layout import Layout, as_rows, parse_layout
 from gymloom.envs.grid.stream_tasks import CHANGES, MAZE_REWARDS, MAZES, changing_tasks
 
 MAX_TASKS = 1000
@@ -19,12 +19,13 @@ MAX_TASKS = 1000
 class GridStreamEnv(GridWorldEnv):
     """A gridworld that changes at the first reset after each `steps_per_task` steps, and then stays the last.
 
-    Actions, rewards, ending: the gridworld's.
-    Observations: the cell, or with `show_task=True`, `task * n_cells + cell`. `info["task"]` is given at reset.
-    Arguments: `stream` is what changes ("goals", "walls", "actions" or "mixed", drawn from `layout` with
-        `layout_seed`), Sutton and Barto's "blocking" or "shortcut" maze, or a list of layouts of one shape.
-        The rest are the gridworld's.
+    - Actions, rewards, ending: the gridworld's.
+    - Observations: the cell, or with `show_task=True`, `task * n_cells + cell`. `info["task"]` is given at reset.
+    - Arguments: `stream` is what changes ("goals", "walls", "actions" or "mixed", drawn from `layout` with
+      `layout_seed`), Sutton and Barto's "blocking" or "shortcut" maze, or a list of layouts of one shape.
+      The rest are the gridworld's.
 
+    `tasks` holds each task's `FiniteMDP`.
     Only a seeded reset rewinds the stream. `options={"steps": n}` moves it to where n steps would have.
     """
 
@@ -42,26 +43,27 @@ class GridStreamEnv(GridWorldEnv):
     ) -> None:
         if "observation" in arguments:
             raise TypeError("a stream takes no observation argument; its observation is the cell's number")
+        usual_steps = 5000
         if isinstance(stream, str) and one_of("stream", stream, [*CHANGES, *MAZES]) in MAZES:
-            stream, usual_steps = MAZES[stream]
-            steps_per_task, arguments = steps_per_task or usual_steps, MAZE_REWARDS | arguments
+            (stream, usual_steps), arguments = MAZES[stream], MAZE_REWARDS | arguments
+        self.steps_per_task = count(
+            "steps_per_task", usual_steps if steps_per_task is None else steps_per_task, 1
+        )
+        self.show_task = bool(show_task)
         if isinstance(stream, str):
             n_tasks = count("n_tasks", 4 if n_tasks is None else n_tasks, 1, MAX_TASKS)
-            drawn = changing_tasks(parse_layout(layout), stream, n_tasks, count("layout_seed", layout_seed))
+            first = parse_layout(layout)
+            self._require_room(first.size, n_tasks)
+            drawn = changing_tasks(first, stream, n_tasks, count("layout_seed", layout_seed))
         else:
             drawn = [(parse_layout(one), np.arange(4)) for one in stream]
             if n_tasks not in (None, count("the number of layouts", len(drawn), 1, MAX_TASKS)):
                 raise ValueError(f"this stream has {len(drawn)} tasks, so n_tasks can't be {n_tasks}")
+            self._require_room(drawn[0][0].size, len(drawn))
         if len(shapes := {cells.shape for cells, _ in drawn}) > 1:
             raise ValueError(f"the layouts of a stream must have one shape, not {sorted(shapes)}")
 
-        self.steps_per_task = count("steps_per_task", 5000 if steps_per_task is None else steps_per_task, 1)
-        self.show_task, self._drawn = bool(show_task), drawn
-        n_cells = drawn[0][0].size
-        require_memory(
-            600 * n_cells * len(drawn) ** (1 + self.show_task), f"a stream of {len(drawn)} such tasks"
-        )
-        rows = [[row.tobytes().decode() for row in cells] for cells, _ in drawn]
+        self._drawn, rows = drawn, [as_rows(cells) for cells, _ in drawn]
         super().__init__(rows[0], render_mode=render_mode, **arguments)
         arguments["max_steps"] = self.max_steps
         self.tasks = [
@@ -79,6 +81,7 @@ class GridStreamEnv(GridWorldEnv):
         return min(steps // self.steps_per_task, len(self.tasks) - 1)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        """Begin an episode, in the task that is now due."""
         self.steps = count(
             "options['steps']", (options or {}).get("steps", self.steps if seed is None else 0)
         )
@@ -88,9 +91,13 @@ class GridStreamEnv(GridWorldEnv):
         return observation, {**info, "task": self.task}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        """Take one step in the present task."""
         result = super().step(action)
         self.steps += 1
         return result
+
+    def _require_room(self, n_cells: int, n_tasks: int) -> None:
+        require_memory(600 * n_cells * n_tasks ** (1 + self.show_task), f"a stream of {n_tasks} such tasks")
 
     def _enter(self, task: int) -> None:
         self.task, self._mdp, self._view = task, self.tasks[task], None
@@ -113,4 +120,5 @@ def _rewired(mdp: FiniteMDP, headings: np.ndarray, block: int, n_blocks: int) ->
         np.tile(mdp.terminated[picked], n_blocks),
         start=np.kron(np.arange(n_blocks) == block, mdp.start),
         max_steps=mdp.max_steps,
+        copy=False,
     )

@@ -1,6 +1,8 @@
 """One agent's tables and progress, and the single operations on them that Python may call."""
 
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
@@ -10,12 +12,12 @@ from experience cimport count_visit, update
 from fused_loop cimport next_start
 from learned_model cimport find_outcome
 from model_rules cimport raise_priority
-from multi_step cimport release
+from multi_step cimport drop_held
 from outcomes cimport Dynamics
 from run cimport (
-    BLOCK,
     POSTERIOR_SAMPLING,
     Q_LAMBDA,
+    ROOM,
     SARSA_LAMBDA,
     Form,
     Greedy,
@@ -32,7 +34,7 @@ from splitmix cimport next_word, word_at
 
 import numpy as np
 
-from gymloom.agents.tabular.kernel.tables import grown
+from gymloom.agents.tabular.kernel.tables import copied, grown
 
 cdef uint8_t[(GREEDY_TICKETS + TICKETED_ACTIONS) * TIE_SETS] TICKETS
 
@@ -50,17 +52,31 @@ fill_tickets()
 
 
 cdef void* address(dict tables, str name) except? NULL:
-    return <void*><size_t>tables[name].ctypes.data if name in tables else NULL
+    cdef Py_buffer view
+    if name not in tables:
+        return NULL
+    PyObject_GetBuffer(tables[name], &view, PyBUF_WRITABLE)
+    cdef void* first = view.buf
+    PyBuffer_Release(&view)
+    return first
+
+
+def rebuild(rule, tables, progress, settings):
+    # Unpickled arrays may be read-only or shared: joblib maps large ones from a file.
+    return Learner(rule, {name: copied(table, len(table)) for name, table in tables.items()}, progress, settings)
 
 
 cdef class Learner:
+    """The kernels write without the GIL, so whatever else writes must first `claim`, or `check_thread`."""
+
     cdef Run run
     cdef readonly int rule
     cdef readonly dict tables
     cdef readonly bint cached
     cdef public bint driven  # a loop over step() is under way, and counts the visits itself
     cdef public bint truncated  # that loop's present step is cut off by a time limit
-    cdef object sampler
+    cdef object sampler, holder
+    cdef long holding_thread
 
     def __init__(self, int rule, dict tables, dict progress, dict settings):
         """`tables` come from `tables.allocate`."""
@@ -71,7 +87,23 @@ cdef class Learner:
         self.configure(settings)
 
     def __reduce__(self):
-        return Learner, (self.rule, self.tables, self.run.progress, self.run.settings)
+        self.check_thread()
+        return rebuild, (self.rule, self.tables, self.run.progress, self.run.settings)
+
+    cpdef check_thread(self):
+        if self.holder is not None and self.holding_thread != PyThread_get_thread_ident():
+            raise RuntimeError("this agent is learning in another thread; use it from a callback, or afterwards")
+
+    cpdef claim(self, holder):
+        """Keep other threads out until `release(holder)`. The first of a thread's nested claims stands."""
+        self.check_thread()
+        if self.holder is None:
+            self.holder, self.holding_thread = holder, PyThread_get_thread_ident()
+        return self.holder is holder
+
+    cpdef release(self, holder):
+        if self.holder is holder:
+            self.holder = None
 
     cdef bind(self):
         cdef Run* run = &self.run
@@ -86,6 +118,7 @@ cdef class Learner:
         run.sampled_values = <double*>address(tables, "sampled_values")
 
     def configure(self, dict settings):
+        self.check_thread()
         self.run.settings = settings
         self.run.dice.n_rolled, self.run.dice.settled = 0, False
 
@@ -114,7 +147,7 @@ cdef class Learner:
         self.run.stop_step, self.run.stop_episode = stop_step, stop_episode
 
     def abandon_episode(self):
-        release(&self.run)
+        drop_held(&self.run)
         self.run.progress.state = self.run.progress.action = -1
         self.run.progress.episode_start, self.run.progress.episode_return = self.run.progress.steps, 0
 
@@ -154,12 +187,13 @@ cdef class Learner:
     cdef int64_t room_in(self, str name, int64_t used, int64_t steps) except -1:
         if name not in self.tables:
             return max(steps, 0)
-        if len(self.tables[name]) - used < 32 * BLOCK:
-            self.tables[name] = grown(self.tables[name], 2 * used + 64 * BLOCK)
-            self.bind()
+        if len(self.tables[name]) - used < ROOM:
+            self.tables[name] = grown(self.tables[name], 2 * (used + ROOM))
+            self.bind()  # it runs no Python code, so Ctrl-C can't leave a stale pointer
         return max(min(steps, len(self.tables[name]) - used), 0)
 
     cdef check(self, Py_ssize_t state, Py_ssize_t action):
+        self.check_thread()
         if not 0 <= state < self.run.n_states:
             raise ValueError(f"state {state} is not between 0 and {self.run.n_states - 1}")
         if not 0 <= action < self.run.n_actions:
@@ -175,13 +209,16 @@ cdef class Learner:
 
     def sample(self, const int64_t[::1] states, const double[:, ::1] rows, uint64_t n_calls):
         """Exploring choices from rows in which -inf rules an action out. Learning's generators are left alone."""
+        if (rows.shape[0], rows.shape[1]) != (states.shape[0], self.run.n_actions):
+            raise ValueError(f"q_table must have the shape {self.run.n_states, self.run.n_actions}")
+        cdef const uint8_t[:, ::1] legal = np.not_equal(rows, -np.inf)
+        actions = np.empty(len(states), np.int64)
+        self.check_thread()
         cdef Form form = general_form(&self.run, self.rule)
         cdef int tick = tick_now(&self.run, form)
         cdef uint64_t rng = word_at(~self.run.progress.dice_key, n_calls)
-        cdef const uint8_t[:, ::1] legal = np.not_equal(rows, -np.inf)
         cdef double exploration
         cdef Py_ssize_t i
-        actions = np.empty(len(states), np.int64)
         for i in range(len(states)):
             exploration = exploration_in(&self.run, form, states[i], tick)
             actions[i] = choose_by(
@@ -211,7 +248,12 @@ cdef class Learner:
                 next_action = run.progress.action if self.driven else self.act(next_state)
             self.check(next_state, next_action)
             step.next_action = next_action
-        self.make_room(0)
+        holder = object()
+        try:
+            self.claim(holder)  # growing a table runs Python code, which lets other threads in
+            self.make_room(0)
+        finally:
+            self.release(holder)
         step.tick = tick_now(run, form)
         if self.driven:
             step.last = terminated or self.truncated

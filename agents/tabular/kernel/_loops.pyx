@@ -63,7 +63,7 @@ def interleaves(int rule, bint cached):
 
 
 def advance(list learners, int64_t steps):
-    """Take up to `steps` steps with one learner, or with N_LANES whose `lane_kind` is the same."""
+    """Take up to `steps` steps with one learner, or with N_LANES that have one rule and one `shape_of_task`."""
     cdef Run* runs[LANES]
     cdef int n_runs = len(learners), rule = learners[0].rule, lane
     cdef bint cached = learners[0].cached

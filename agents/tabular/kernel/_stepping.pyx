@@ -9,7 +9,7 @@ from libc.string cimport memchr, memcpy
 from choice cimport choose
 from dice cimport tick_now
 from experience cimport count_visit, end_episode, update
-from run cimport Form, Run, Step, general_form, is_on_policy
+from run cimport ROOM, Form, Run, Step, general_form, is_on_policy
 from splitmix cimport word_at
 
 from operator import index
@@ -141,8 +141,6 @@ cdef class Stepper:
 
         count_visit(run, self.form, step.pair)
         if self.update is None:
-            if self.act is not None:  # it may have called update() and used the room up
-                self.learner.make_room(0)
             step.tick = tick_now(run, self.form)
             update(run, self.form, &step)
         else:
@@ -156,7 +154,8 @@ cdef class Stepper:
             end_episode(run, run.progress.steps)
 
     def advance(self, int64_t steps):
-        steps = self.learner.make_room(steps)
+        # A user's code may call update() on the way, and that leaves room for only so many more steps.
+        steps = self.learner.make_room(min(steps, ROOM - 1))
         self.learner.driven = True
         try:
             while steps > 0 and self.run.progress.episodes < self.run.stop_episode:

@@ -56,10 +56,10 @@ cdef inline void monte_carlo(Run* run, Form form, const Step* step) noexcept nog
     cdef Py_ssize_t i
     for i in reversed(range(run.progress.n_held)):
         future = settle(run, form, &run.held[i], future)
-    release(run)
+    drop_held(run)
 
 
-cdef inline void release(Run* run) noexcept nogil:
+cdef inline void drop_held(Run* run) noexcept nogil:
     cdef Py_ssize_t i
     if run.is_held != NULL:
         for i in range(run.progress.n_held):

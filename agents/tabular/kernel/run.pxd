@@ -7,6 +7,7 @@ from outcomes cimport Dynamics
 cdef enum:
     BLOCK = 128  # steps whose dice are rolled together
     CURVE_POINTS = 4096
+    ROOM = 4096  # the fewest free entries that `make_room` leaves in a growing table
 
 cdef enum:
     PYTHON_RULE

@@ -91,9 +91,14 @@ def grown(table: np.ndarray, length: int) -> np.ndarray:
     if length > MAX_MODEL_ENTRIES:
         raise MemoryError(f"the agent's memory would pass the limit of {MAX_MODEL_ENTRIES:,} entries")
     require_memory(length * table.itemsize, f"an agent's memory of {length:,} entries")
-    larger = _aligned_zeros((max(length, len(table)),), table.dtype)
-    larger[: len(table)] = table
-    return larger
+    return copied(table, max(length, len(table)))
+
+
+def copied(table: np.ndarray, length: int) -> np.ndarray:
+    """A copy that the kernels can write to, padded with zeros to `length` rows."""
+    copy = _aligned_zeros((length, *table.shape[1:]), table.dtype)
+    copy[: len(table)] = table
+    return copy
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
