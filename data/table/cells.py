@@ -18,7 +18,15 @@ OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE_CHARACTERS = 20_000
 LARGEST_FILE = 2 * 10**9
-MEMORY_PER_BYTE = 12
+MEMORY_PER_BYTE, MEMORY_PER_CELL = 12, 200
+# How a workbook spells the characters that XML can't hold, a carriage return above all.
+ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
+
+
+class StoredNumber(str):
+    """A workbook's number. Unlike one typed as text, it has a decimal point in any country."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Grid:
     separator: str = ","
     encoding: str | None = None
     sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
 
 
 def read_grid(
@@ -52,13 +61,14 @@ def read_grid(
             "encoding, as in --encoding cp1252 or --encoding utf-16"
         ) from error
     separator = one_of("separator", separator, SEPARATORS) if separator else _find_separator(text)
+    _require_room(path, len(source), text.count(separator) + text.count("\n"))
     return Grid(path, source, _split(path, text, separator), separator, encoding)
 
 
-def _require_room(path: Path, size: int) -> None:
+def _require_room(path: Path, size: int, n_cells: int = 0) -> None:
     if size > LARGEST_FILE:
         raise ValueError(f"{path} holds {size / 1e9:.1f} GB, and the limit is {LARGEST_FILE / 1e9:g} GB")
-    require_memory(size * MEMORY_PER_BYTE, f"reading {path}")
+    require_memory(size * MEMORY_PER_BYTE + n_cells * MEMORY_PER_CELL, f"reading {path}")
 
 
 def _find_separator(text: str) -> str:
@@ -93,36 +103,30 @@ def _split(path: Path, text: str, separator: str, quoted: bool = True) -> list[l
     return rows
 
 
-def open_workbook(source: bytes, **options: bool) -> Any:
-    from openpyxl import load_workbook
-
-    return load_workbook(io.BytesIO(source), **options)
-
-
 def _read_workbook(path: Path, source: bytes, sheet: str | None) -> Grid:
     """Read the named sheet, or else the visible one with the most cells."""
+    from openpyxl import load_workbook
+
     try:
         with zipfile.ZipFile(io.BytesIO(source)) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path} is damaged, protected by a password, or not an Excel workbook") from error
-    _require_room(path, unpacked // 4)  # most of a sheet's XML is markup
+    _require_room(path, unpacked // 4, unpacked // 60)  # most of a sheet's XML is markup
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that we don't read
-            pages = open_workbook(source, read_only=True, data_only=True).worksheets
-            sheets = {
-                page.title: _sheet_rows(page)
-                for page in pages
-                if (page.title == sheet if sheet else page.sheet_state == "visible")
-            }
+            pages = load_workbook(io.BytesIO(source), read_only=True, data_only=True).worksheets
+            wanted = [p for p in pages if (p.title == sheet if sheet else p.sheet_state == "visible")]
+            read = ((page.title, _sheet_rows(page)) for page in wanted)
+            title, rows = max(read, key=lambda pair: sum(map(len, pair[1])), default=("", []))
     except MemoryError:
         raise
     except Exception as error:  # openpyxl lets each of its parsers' own errors through
         raise ValueError(f"{path} is damaged, or is not an Excel workbook ({error})") from error
+    titles = [page.title for page in pages]
     if sheet:
-        one_of("sheet", sheet, [page.title for page in pages])
-    title = max(sheets, key=lambda name: sum(map(len, sheets[name])), default="")
-    return Grid(path, source, sheets.get(title, []), sheet=title)
+        one_of("sheet", sheet, titles)
+    return Grid(path, source, rows, sheet=title, other_sheets=tuple(name for name in titles if name != title))
 
 
 def _sheet_rows(page: Any) -> list[list[str]]:
@@ -138,12 +142,14 @@ def _sheet_rows(page: Any) -> list[list[str]]:
 
 def _cell_text(cell: Any) -> str:
     value = cell.value
-    if value is None or isinstance(value, str):
-        return value or ""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return ESCAPE.sub(lambda match: chr(int(match[1], 16)), value) if "_x" in value else value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     if isinstance(value, int) and not cell.number_format.strip("0"):
         return str(value).zfill(len(cell.number_format))
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return StoredNumber(f"{value:.15g}") if isinstance(value, float) else str(value)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gymloom.data.table import values
+from gymloom.data.table.cells import StoredNumber
 from gymloom.data.table.kinds import CATEGORY, column_kind
 from gymloom.data.table.layout import GROUPED_OR_DECIMAL, find_decimal_mark, fold
 
@@ -32,9 +33,10 @@ class Column:
     """One column's cells. Each distinct text is parsed once."""
 
     def __init__(self, name: str, cells: Sequence[str]) -> None:
-        self.name = name
+        self.name, self.cells = name, cells
         self.plain = values.plain_numbers(cells)
         self.codes, distinct = pd.factorize(np.array(() if self.plain else cells, dtype=object))
+        self.stored = [isinstance(text, StoredNumber) for text in distinct]
         self.texts = [unicodedata.normalize("NFC", text.replace("\0", "")).strip() for text in distinct]
         self.stated = np.array([len(text) > 10 or not values.NO_VALUE.fullmatch(text) for text in self.texts])
 
@@ -49,21 +51,23 @@ class Column:
         """Each distinct text as a numeral; none at all for codes such as 00123, or for mixed units."""
         if not self._may_be(values.split_number):
             return []
-        numerals = [values.split_number(text) for text in self.texts]
+        numerals = [
+            numeral._replace(mark=".") if numeral and stored else numeral
+            for numeral, stored in zip(map(values.split_number, self.texts), self.stored, strict=True)
+        ]
         found = list(filter(None, numerals))
         whole = [numeral.digits for numeral in found if numeral.digits.isdecimal()]
-        coded = any(map(values.CODE.match, whole))
-        if (coded and len(whole) == len(found)) or len({numeral.unit for numeral in found} - {""}) > 1:
-            return []
-        return numerals
+        coded = len(whole) == len(found) and any(map(values.CODE.match, whole))
+        return [] if coded or len({numeral.unit for numeral in found} - {""}) > 1 else numerals
 
     @cached_property
     def decimal_mark(self) -> str | None:
+        """The mark that the typed numbers prove."""
         if self.plain:
-            return self.plain[1]
+            return None if any(isinstance(cell, StoredNumber) for cell in self.cells) else self.plain[1]
         if self._may_be(values.DATE.fullmatch):
             return None
-        return find_decimal_mark(numeral.digits for numeral in self.numerals if numeral)
+        return find_decimal_mark(numeral.digits for numeral in self.numerals if numeral and not numeral.mark)
 
     def typed(self, decimal: Callable[[str], str | None], dates: str | None) -> Typed:
         """`decimal` is asked for the table's mark when this column has only numbers like 1,234."""
@@ -86,7 +90,7 @@ class Column:
         for text, numeral in zip(self.texts, self.numerals, strict=True):
             if decimal:
                 break
-            if numeral and GROUPED_OR_DECIMAL.fullmatch(numeral.digits):
+            if numeral and not numeral.mark and GROUPED_OR_DECIMAL.fullmatch(numeral.digits):
                 decimal = table_decimal(numeral.digits)
                 if not decimal:
                     raise self._ambiguous(text, "--decimal point or --decimal comma")

@@ -46,7 +46,7 @@ def terms(text: str) -> list[str]:
 
 
 def _strings(column: pd.Series) -> list[str]:
-    return [str(value) if known else "" for value, known in zip(column.tolist(), column.notna(), strict=True)]
+    return list(map(str, column.to_numpy(object, na_value="")))
 
 
 class _Numbers:
@@ -82,10 +82,8 @@ class _Dates(_Numbers):
         return np.hstack([super().transform(column), cycles])
 
     def _numbers(self, column: pd.Series) -> np.ndarray:
-        since_1970 = pd.to_datetime(column, utc=True, errors="coerce").dt.tz_localize(None) - np.datetime64(
-            0, "s"
-        )
-        return since_1970.dt.total_seconds().to_numpy(float) / 86_400
+        moments = pd.to_datetime(column, utc=True, errors="coerce").dt.tz_localize(None)
+        return (moments - np.datetime64(0, "s")).dt.total_seconds().to_numpy(float) / 86_400
 
 
 class _Categories:
@@ -106,14 +104,17 @@ class _Texts:
         texts = _strings(column)
         self.vectorizer = TfidfVectorizer(analyzer=terms, max_features=MOST_TERMS, sublinear_tf=True)
         self.has_terms = any(map(terms, texts))
-        return (
-            TEXT_WEIGHT * self.vectorizer.fit_transform(texts) if self.has_terms else self.transform(column)
-        )
+        return _weighted(self.vectorizer.fit_transform(texts)) if self.has_terms else self.transform(column)
 
     def transform(self, column: pd.Series) -> Any:
         if not self.has_terms:
             return np.zeros((len(column), 1))
-        return TEXT_WEIGHT * self.vectorizer.transform(_strings(column))
+        return _weighted(self.vectorizer.transform(_strings(column)))
+
+
+def _weighted(vectors: Any) -> Any:
+    vectors.data *= TEXT_WEIGHT
+    return vectors
 
 
 ENCODERS: dict[str, Any] = {NUMBER: _Numbers, DATE: _Dates, CATEGORY: _Categories, TEXT: _Texts}

@@ -1,6 +1,7 @@
 """Reading a table as people save it."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -134,6 +135,9 @@ class Table:
         ours = {name_key(own) for name in [target, *self.positions] for own in output_columns(name)}
         return [name for name in self.positions if name_key(name) in ours]
 
+    def _place(self, row: int, name: str) -> str:
+        return f"{self.path}, row {self.row_numbers[row]}, column {name!r}"
+
     def typed(self, names: Iterable[str]) -> dict[str, Typed]:
         columns = {name: Column(name, self.cells(name)) for name in names}
 
@@ -142,8 +146,6 @@ class Table:
             return {column.decimal_mark for column in columns.values() if column.decimal_mark}
 
         def decimal(digits: str) -> str | None:
-            if self.grid.sheet and "." in digits:  # a workbook stores numbers, whatever it shows
-                return "."
             if self._decimal or len(proven_marks()) == 1:
                 return self._decimal or min(proven_marks())
             return "." if "." in digits and self.grid.separator != ";" else None
@@ -154,20 +156,31 @@ class Table:
                 typed[name] = column.typed(decimal, self._dates)
             except AmbiguousCell as doubt:
                 position, advice = doubt.args
-                place = f"{self.path}, row {self.row_numbers[position]}, column {name!r}"
-                raise ValueError(f"{place}: {advice}") from None
+                raise ValueError(f"{self._place(position, name)}: {advice}") from None
         return typed
 
     def frame(self, names: Iterable[str]) -> pd.DataFrame:
-        return pd.DataFrame({name: typed.values for name, typed in self.typed(names).items()})
+        columns = self.typed(names)
+        for name, typed in columns.items():
+            if typed.misfits:
+                row = typed.misfits[0]
+                warnings.warn(
+                    f"{self._place(row, name)}: {self.cells(name)[row][:40]!r} is not a number or date like the "
+                    f"others; such cells are read as empty ({len(typed.misfits):,} in all)",
+                    stacklevel=3,
+                )
+        return pd.DataFrame({name: typed.values for name, typed in columns.items()})
 
 
 def read_table(path: StrPath, **options: Any) -> pd.DataFrame:
     """Read a CSV, TSV or Excel file into typed columns: float, datetime, category or string.
 
+    Titles above the header, blank rows and a row of totals are passed over. Codes such as 00123 stay text.
+    In a column of numbers or dates, a few cells of other text are read as empty, with a warning.
+
     The options are `sheet`, `header` (a row number, from 1), `separator`, `decimal` ("point" or "comma"),
-    `dates` ("day-first" or "month-first") and `encoding`. All but the last are found from the file; one
-    that the file leaves open raises a ValueError that names the cell.
+    `dates` ("day-first" or "month-first") and `encoding` (by default, UTF-8). All but the last are found from
+    the file; one that the file leaves open raises a ValueError that names the cell.
     """
     table = Table(path, **options)
     return table.frame(table.positions)

@@ -33,14 +33,16 @@ DATE = re.compile(
 
 
 class Numeral(NamedTuple):
-    """A number taken apart, before its decimal mark is known."""
+    """A number taken apart. Its decimal mark is not yet known, unless `mark` gives it."""
 
     negative: bool
     digits: str
     exponent: str = ""
     unit: str = ""
+    mark: str = ""
 
     def value(self, decimal: str) -> float:
+        decimal = self.mark or decimal
         if not WELL_GROUPED[decimal].fullmatch(self.digits):
             return math.nan
         plain = self.digits.replace("," if decimal == "." else ".", "").replace(",", ".")
@@ -76,15 +78,18 @@ def plain_numbers(cells: Sequence[str]) -> tuple[np.ndarray, str | None] | None:
 
 
 def find_date_order(texts: Sequence[str]) -> tuple[str | None, str | None]:
-    """The order that dates like 31/01/2024 prove, and otherwise one that can be read both ways."""
-    doubtful = None
+    """The one order that dates like 31/01/2024 prove, and otherwise a date that can be read both ways."""
+    proven = set()
+    doubtful: dict[str, str] = {}  # by the mark between its parts
     for match in filter(None, map(YEAR_LAST.fullmatch, texts)):
         first, second = int(match[1]), int(match[3])
-        if first > 12 or second > 12 or match[2] == ".":
-            return "month-first" if second > 12 else "day-first", None
-        if first != second:
-            doubtful = doubtful or match[0]
-    return None, doubtful
+        if (first > 12) != (second > 12):
+            proven.add("day-first" if first > 12 else "month-first")
+        elif first != second and first <= 12:
+            doubtful.setdefault(match[2], match[0])
+    if len(proven) == 1 or (not proven and "." in doubtful):
+        return min(proven, default="day-first"), None
+    return None, next(iter(doubtful.values()), None)
 
 
 def parse_dates(texts: Sequence[str], day_first: bool) -> pd.Series:
@@ -94,6 +99,8 @@ def parse_dates(texts: Sequence[str], day_first: bool) -> pd.Series:
         if not (match := YEAR_LAST.fullmatch(text)):
             return text if DATE.fullmatch(text) else None
         day, month = match.group(1, 3) if day_first else match.group(3, 1)
+        if int(month) > 12:
+            day, month = month, day
         century = "" if len(match[4]) == 4 else "20" if match[4] < "69" else "19"
         return f"{century}{match[4]}-{month:0>2}-{day:0>2}{match[5]}" if int(month) <= 12 else None
 

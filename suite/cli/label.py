@@ -23,7 +23,7 @@ def label(
     answers: Annotated[
         Path | None, Option(help="Where answers are kept. By default, FILE.answers.jsonl.")
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Fixes the choice of rows.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Fixes the choice of rows.")] = 0,
     id: Annotated[
         str | None, Option(metavar="NAME", help="Recognise rows by this column, not their contents.")
     ] = None,
@@ -42,12 +42,15 @@ def label(
     encoding: Annotated[str | None, Option(help="By default, UTF-8.")] = None,
 ) -> None:
     """Label the rows of a table that teach a model most, and let it predict the rest."""
+    from gymloom.core.seeds import resolve_seed
     from gymloom.data.table.reader import Table
     from gymloom.labeler.journal import Journal
     from gymloom.labeler.output import output_path, write_output
     from gymloom.labeler.screen import Screen, counted
     from gymloom.labeler.task import Task
 
+    seed, screen = resolve_seed(seed, "--seed"), Screen()
+    screen.wait(f"Reading {file}")
     table = Table(
         file, sheet=sheet, header=header, separator=separator, decimal=decimal, dates=dates, encoding=encoding
     )
@@ -61,9 +64,8 @@ def label(
 
     task = Task(table, column, id, names(features), names(ignore))
     journal = Journal(answers or Path(f"{file.resolve() if file.is_symlink() else file}.answers.jsonl"))
-    path = output_path(out, table, task.column, journal)
+    path = output_path(out, table, f"{sheet or ''} {task.column}", journal)
     asks = not (status or suggest)
-    screen = Screen()
     with ExitStack() as stack:
         if asks or out:
             stack.enter_context(journal.locked(file))
@@ -92,6 +94,7 @@ def label(
         if asks or status:
             screen.status(sitting.classes, sitting.status())
         if out or (asks and (sitting.has_results or path.exists())):
+            screen.wait("Writing the copy. If you interrupt this, your answers are still saved")
             written = write_output(path, table, task.column, sitting.results(), journal)
             if written != path:
                 screen.say(f"{path} was edited, or made by something else, so it is left as it is.", "yellow")

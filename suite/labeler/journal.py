@@ -27,10 +27,12 @@ FIELDS: dict[str, dict[str, Any]] = {
         "row": int,
         "id": str | None,
         "cells": dict,
+        "sheet": str | None,
     },
     "undo": {"answer": int},
     "output": {"sha256": str},
 }
+OPTIONAL: dict[str, Any] = {"sheet": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,12 @@ class Answer:
     row: int
     id: str | None
     cells: dict[str, str]
+    sheet: str | None
 
 
 class Journal:
+    """What was answered and written for one table, as events on disk."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._records: list[dict[str, Any]] = []
@@ -59,10 +64,15 @@ class Journal:
             self._check_header(_parse(lines[0]))
         for number, line in enumerate(lines[1:], 2):
             record = _parse(line)
-            if _is_valid(record):
+            # Numbers rise, or an undo in two files joined together would take back two answers.
+            if _is_valid(record) and record["n"] > self._last_number:
                 self._records.append(record)
             elif line.strip() and number < len(lines):  # an unfinished last line was never confirmed
                 raise ValueError(f"{self.path}, line {number} is damaged; repair or delete that line")
+
+    @property
+    def _last_number(self) -> int:
+        return self._records[-1]["n"] if self._records else 0
 
     def _check_header(self, header: dict[str, Any]) -> None:
         if header.get("format") != FORMAT or not isinstance(header.get("version"), int):
@@ -108,12 +118,9 @@ class Journal:
     def wrote(self, sha256: str) -> bool:
         return any(record["sha256"] == sha256 for record in self._events("output"))
 
-    def add_answer(
-        self, column: str, label: str | None, audit: bool, row: int, id: str | None, cells: dict[str, str]
-    ) -> Answer:
-        return _answer(
-            self._append("answer", column=column, label=label, audit=audit, row=row, id=id, cells=cells)
-        )
+    def add_answer(self, column: str, label: str | None, audit: bool, **row: Any) -> Answer:
+        """`row` holds the fields of an Answer that say which row it was."""
+        return _answer(self._append("answer", column=column, label=label, audit=audit, **row))
 
     def add_undo(self, answer: Answer) -> None:
         self._append("undo", answer=answer.number)
@@ -133,9 +140,8 @@ class Journal:
 
     def _append(self, event: str, **fields: Any) -> dict[str, Any]:
         """Return only once the record is on disk."""
-        number = self._records[-1]["n"] + 1 if self._records else 1
         now = datetime.now().astimezone().isoformat(timespec="seconds")
-        record = {"n": number, "event": event, "time": now, **fields}
+        record = {"n": self._last_number + 1, "event": event, "time": now, **fields}
         try:
             self._restore()
             self._records.append(record)
@@ -172,21 +178,24 @@ def _line(record: dict[str, Any]) -> bytes:
 def _parse(line: bytes) -> dict[str, Any]:
     try:
         record = json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return record if isinstance(record, dict) else {}
 
 
 def _is_valid(record: dict[str, Any]) -> bool:
-    fields = FIELDS.get(str(record.get("event")))
+    fields = FIELDS.get(str(record.get("event")), {})
     if not fields or not all(
-        isinstance(record.get(key, ...), kind) for key, kind in (fields | {"n": int}).items()
+        isinstance((OPTIONAL | record).get(key, ...), kind) for key, kind in (fields | {"n": int}).items()
     ):
         return False
-    return all(
-        isinstance(text, str) for text in [*record.get("names", ()), *record.get("cells", {}).values()]
-    )
+    names = record["names"] if "names" in fields else []
+    label = [record["label"]] if "label" in fields and record["label"] is not None else []
+    cells = record["cells"].values() if "cells" in fields else []
+    are_texts = all(isinstance(text, str) for text in [*names, *label, *cells])
+    return are_texts and all(name.strip() for name in [*names, *label])
 
 
 def _answer(record: dict[str, Any]) -> Answer:
-    return Answer(record["n"], *(record[field] for field in ("label", "audit", "row", "id", "cells")))
+    known = OPTIONAL | record
+    return Answer(record["n"], *(known[field] for field in ("label", "audit", "row", "id", "cells", "sheet")))

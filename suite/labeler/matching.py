@@ -1,7 +1,7 @@
 """Finding each saved answer's row in a sheet that may have been sorted, extended or saved again."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from functools import cache
 
@@ -11,8 +11,11 @@ from gymloom.labeler.journal import Answer
 from gymloom.labeler.task import Task
 
 
-def match_answers(task: Task, answers: list[Answer]) -> list[list[int]]:
-    """Each answer's items: none if its row is gone, and several only where they can't be told apart."""
+def match_answers(task: Task, answers: list[Answer]) -> dict[Answer, list[int]]:
+    """Each answer's items: none if its row is gone, and several only where they can't be told apart.
+
+    An answer given on another sheet of the workbook is left out, unless this sheet has the very same row.
+    """
     find = cache(task.table.find)
     place_of = {name: place for place, name in enumerate(task.shown)}
 
@@ -31,6 +34,11 @@ def match_answers(task: Task, answers: list[Answer]) -> list[list[int]]:
             index[_as_resaved(cell)].update(items)
         return index
 
+    def agreeing(name: str, cell: str, may_round: bool) -> set[int]:
+        index = loose_index(name)
+        forms = _roundings(cell) if may_round else [cell]
+        return next((index[key] for key in map(_as_resaved, forms) if key in index), set())
+
     def match(answer: Answer) -> list[int]:
         cells = {name: cell for old, cell in answer.cells.items() if (name := find(old) or "") in place_of}
         id = task.id or (answer.id and find(answer.id))
@@ -39,11 +47,29 @@ def match_answers(task: Task, answers: list[Answer]) -> list[list[int]]:
         if items and len(key) == len(answer.cells):
             return items
         if not items and any(key.values()):
-            agreeing = [loose_index(name).get(_as_resaved(cell), set()) for name, cell in key.items() if cell]
-            items = sorted(set.intersection(*sorted(agreeing, key=len)))
+            # A rounded id is shared by many rows, so it counts only beside other cells.
+            choices = [agreeing(name, cell, may_round=len(key) > 1) for name, cell in key.items() if cell]
+            items = sorted(set.intersection(*sorted(choices, key=len)))
         return items if len({task.contents[item] for item in items}) == 1 else []
 
-    return [match(answer) for answer in answers]
+    matches = {answer: match(answer) for answer in answers}
+    return {
+        answer: items
+        for answer, items in matches.items()
+        if answer.sheet not in task.table.grid.other_sheets or (items and is_as_asked(task, answer, items[0]))
+    }
+
+
+def is_as_asked(task: Task, answer: Answer, item: int) -> bool:
+    """Whether the item still has every cell that was shown."""
+    return not Counter(answer.cells.values()) - Counter(task.contents[item])
+
+
+def _roundings(cell: str) -> list[str]:
+    """A cell, and for a long number what Excel makes of it: 15 digits and zeros, or 1.23457E+17."""
+    if not re.fullmatch(r"[1-9][0-9]{11,29}", cell):
+        return [cell]
+    return [cell, cell[:15].ljust(len(cell), "0"), f"{int(cell):.5E}"]
 
 
 def _as_resaved(cell: str) -> Hashable:

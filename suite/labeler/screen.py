@@ -54,6 +54,11 @@ class Screen:
     def say(self, text: str = "", style: str = "") -> None:
         self.console.print(Text(plain(text), style), soft_wrap=not self.console.is_terminal)
 
+    def wait(self, text: str) -> None:
+        """Say what a pause is for, if a person is watching."""
+        if self.console.is_terminal:
+            self.say(f"{text}…", "dim")
+
     def _grid(self, rows: Iterable[tuple[str, Text]]) -> None:
         grid = Table.grid(padding=(0, 2), pad_edge=True)
         grid.add_column(style="cyan", no_wrap=True)

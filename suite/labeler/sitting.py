@@ -11,7 +11,7 @@ from scipy import sparse
 from gymloom.data.table.features import TableEncoder
 from gymloom.labeler.classes import Classes
 from gymloom.labeler.journal import Answer, Journal
-from gymloom.labeler.matching import match_answers
+from gymloom.labeler.matching import is_as_asked, match_answers
 from gymloom.labeler.output import Result
 from gymloom.labeler.task import Task
 from gymloom.learners.active.audit import Estimate
@@ -39,6 +39,8 @@ class Status:
 
 
 class Sitting:
+    """The state of the labeling: which items have which label, and what the model makes of the rest."""
+
     def __init__(
         self,
         task: Task,
@@ -57,7 +59,8 @@ class Sitting:
         self._ask_again: list[Question] = []
         self._sizes = np.array([len(rows) for rows in task.rows])
 
-        answers = [a for a in journal.answers(task.column) if a.label is not None or not ask_skipped]
+        saved = [a for a in journal.answers(task.column) if a.label is not None or not ask_skipped]
+        answers = match_answers(task, saved)
         in_sheet = sorted(set(filter(None, task.labels)))
         used = Classes([*in_sheet, *filter(None, (answer.label for answer in answers))])
         listed = classes or [used.find(name) or name for name in journal.classes(task.column)]
@@ -66,7 +69,7 @@ class Sitting:
         spelling = {name: self.classes.add(name) for name in in_sheet}
         self._labels = {item: spelling[label] for item, label in enumerate(task.labels) if label}
         self._audited: set[int] = set()
-        for answer, items in zip(answers, match_answers(task, answers), strict=True):
+        for answer, items in answers.items():
             self._place(answer, items)
 
         # Sparse, because a dense matrix would be standardised again and lose the encoder's column weights.
@@ -91,13 +94,15 @@ class Sitting:
             self.vanished.append(answer)
         elif label and not agreeing:
             self.conflicts.append((answer, items[0], self._labels[items[0]]))
-        if label and blank and not (answer.id or self.task.id) and not self._is_as_asked(answer, blank[0]):
+        if (
+            label
+            and blank
+            and not (answer.id or self.task.id)
+            and not is_as_asked(self.task, answer, blank[0])
+        ):
             self.altered.append(blank[0])
         if answer.audit:
             self._audited.update(agreeing)
-
-    def _is_as_asked(self, answer: Answer, item: int) -> bool:
-        return not Counter(answer.cells.values()) - Counter(self.task.contents[item])
 
     def _replay(self) -> None:
         recent = [item for item in self.answered if item in self._labels][-LATELY:]
@@ -134,7 +139,13 @@ class Sitting:
         label = label and self.classes.add(label)
         self.journal.add_classes(task.column, self.classes.names)
         self.answered[item] = self.journal.add_answer(
-            task.column, label, audit, task.row_number(item), task.id, task.cells(item)
+            task.column,
+            label,
+            audit,
+            row=task.row_number(item),
+            id=task.id,
+            cells=task.cells(item),
+            sheet=task.table.grid.sheet,
         )
         if question in self._ask_again:
             self._ask_again.remove(question)

@@ -67,14 +67,16 @@ class Task:
         if self.id:
             self._check_ids(self.id, contents)
         frame = pd.DataFrame({name: self.typed[name].values for name in self.kinds})
-        order = np.argsort(pd.util.hash_pandas_object(frame, index=False).to_numpy(), kind="stable")
         groups: dict[tuple[tuple[str, ...], str | None], list[int]] = {}
-        for row in order.tolist():
-            groups.setdefault((contents[row], labels[row]), []).append(row)
-        self.contents = [cells for cells, _ in groups]
-        self.labels = [label for _, label in groups]
-        self.rows = list(groups.values())
-        self.frame = frame.iloc[[rows[0] for rows in self.rows]]
+        for row, key in enumerate(zip(contents, labels, strict=True)):
+            groups.setdefault(key, []).append(row)
+        firsts = np.array([rows[0] for rows in groups.values()])
+        order = np.argsort(pd.util.hash_pandas_object(frame, index=False).to_numpy()[firsts], kind="stable")
+        rows = list(groups.values())
+        self.rows = [rows[group] for group in order.tolist()]
+        self.contents = [contents[row] for row in firsts[order].tolist()]
+        self.labels = [labels[row] for row in firsts[order].tolist()]
+        self.frame = frame.iloc[firsts[order]]
 
     def _check_ids(self, id: str, contents: list[tuple[str, ...]]) -> None:
         place, numbers = self.shown.index(id), self.table.row_numbers

@@ -103,6 +103,22 @@ def test_a_workbook_shows_padded_numbers_and_keeps_three_decimals(tmp_path):
     assert read_table(path)["size"].tolist() == [1.234, 2.345]
 
 
+def test_a_workbooks_stored_numbers_say_nothing_about_the_typed_ones(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["stored", "mixed", "typed"], [12.25, 1.234, "1.200"], [0.5, "2,5", "7"], [1, 7.25, "8"]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    assert read_table(path).to_numpy().T.tolist() == [[12.25, 0.5, 1], [1.234, 2.5, 7.25], [1200, 7, 8]]
+
+
+def test_a_workbooks_carriage_returns_are_not_spelt_out(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "b"], ["one_x000D_\ntwo", "plan_x2024_final"]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    assert Table(path).rows == [["one\r\ntwo", "plan_x2024_final"]]
+
+
 @pytest.mark.parametrize(
     ("cells", "numbers"),
     [
@@ -114,11 +130,15 @@ def test_a_workbook_shows_padded_numbers_and_keeps_three_decimals(tmp_path):
         (["(5)", "6-", "−7", "１２"], [-5, -6, -7, 12]),
         (["$1.50", "-$2", "1e3"], [1.5, -2, 1000]),
         (["5 kg", "n/a", "#DIV/0!", "7 kg"], [5, np.nan, np.nan, 7]),
-        (["1", "2", "about 3", "4"], [1, 2, np.nan, 4]),
     ],
 )
 def test_numbers_as_people_type_them(column, cells, numbers):
     np.testing.assert_array_equal(column(cells), numbers)
+
+
+def test_a_cell_that_is_read_as_empty_is_named(column):
+    with pytest.warns(UserWarning, match="row 4, column 'x': 'about 3'"):
+        np.testing.assert_array_equal(column(["1", "2", "about 3", "4"]), [1, 2, np.nan, 4])
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=8), st.booleans(), st.booleans())
@@ -158,6 +178,14 @@ def test_an_ambiguous_cell_is_named_and_an_option_settles_it(column):
     with pytest.raises(ValueError, match=r"row 2, column 'x': '01/02/2024' .* --dates"):
         column(["01/02/2024"])
     assert column(["01/02/2024"], dates="month-first")[0] == datetime(2024, 1, 2)
+
+
+def test_a_column_with_both_date_orders_proves_neither(column):
+    cells = ["31/01/2024", "01/30/2024", "01/02/2024"]
+    assert column(cells[:2]).dt.day.tolist() == [31, 30]
+    with pytest.raises(ValueError, match=r"row 4, column 'x': '01/02/2024' .* --dates"):
+        column(cells)
+    assert column(cells, dates="month-first").dt.day.tolist() == [31, 30, 2]
 
 
 def test_another_column_settles_the_decimal_mark(save):

@@ -1,4 +1,8 @@
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gymloom.labeler.journal import Journal
 
@@ -28,7 +32,7 @@ def opened(path, data=None):
 
 
 def add(journal, label):
-    journal.add_answer("y", label, False, 9, None, {"x": "line\nbreak\u2028"})
+    journal.add_answer("y", label, False, row=9, id=None, cells={"x": "line\nbreak\u2028"})
 
 
 def labels(path):
@@ -58,6 +62,9 @@ def test_a_write_cut_off_at_any_byte_loses_only_itself(path):
         (b"a,b\n1,2\n", "not a gymloom answers file"),
         (VERSION_1.replace(b'"audit": true', b'"audit": tr'), "line 4 is damaged"),
         (VERSION_1.replace(b'"label": "b"', b'"label": 5'), "line 5 is damaged"),
+        (VERSION_1.replace(b'"label": "b"', b'"label": " "'), "line 5 is damaged"),
+        (VERSION_1 + VERSION_1.partition(b"\n")[2], "line 9 is damaged"),
+        pytest.param(VERSION_1 + b"[" * 100_000 + b"\n", "line 9 is damaged", id="nested"),
     ],
 )
 def test_a_newer_foreign_or_damaged_file_is_refused_and_left_alone(path, data, message):
@@ -65,6 +72,31 @@ def test_a_newer_foreign_or_damaged_file_is_refused_and_left_alone(path, data, m
     with pytest.raises(ValueError, match=message), Journal(path).locked(path):
         pass
     assert path.read_bytes() == data
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+    max_leaves=3,
+)
+KEYS = ["n", "event", "column", "names", "label", "audit", "row", "id", "cells", "sheet", "answer", "version"]
+
+
+@given(st.integers(0, 7), st.sampled_from(KEYS), JSON, st.integers(0, len(VERSION_1)), st.binary(max_size=3))
+def test_a_damaged_file_is_read_or_refused_by_name(tmp_path_factory, line, key, value, place, noise):
+    path = tmp_path_factory.mktemp("damaged") / "answers.jsonl"
+    lines = VERSION_1.splitlines(keepends=True)
+    lines[line] = json.dumps(json.loads(lines[line]) | {key: value}).encode() + b"\n"
+    for data in (b"".join(lines), VERSION_1[:place] + noise + VERSION_1[place + 1 :]):
+        try:
+            journal = opened(path, data)
+        except ValueError as error:
+            assert str(error).startswith(str(path))  # noqa: PT017
+        else:
+            before = [answer.label for answer in journal.answers("y")]
+            assert all(isinstance(name, str) and name for name in journal.classes("y"))
+            add(journal, "next")
+            assert labels(path) == [*before, "next"]
 
 
 def test_a_file_deleted_during_a_sitting_comes_back_whole(path):
