@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from gymloom.core.checks import one_of
+from gymloom.core.seeds import Seed, resolve_seed
 
 
 class FixedStrategy:
@@ -13,7 +14,8 @@ class FixedStrategy:
 
     num_timesteps = 0
 
-    def __init__(self, env: gym.Env, strategy: str, seed: int | None = None) -> None:
+    def __init__(self, env: gym.Env, strategy: str, seed: Seed = None) -> None:
+        self.seed = resolve_seed(seed)
         strategies = getattr(env.unwrapped, "strategies", None)
         if strategies is None or getattr(env.unwrapped, "picks_rows", False):
             raise ValueError(f"the agent {strategy!r} needs gymloom/Labeling-v0 with actions='strategies'")
@@ -22,6 +24,7 @@ class FixedStrategy:
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
     def learn(self, steps: int = 0, **_: Any) -> Self:
+        """Return at once."""
         return self
 
     def predict(

@@ -47,6 +47,5 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
 
         table = load_data(name, raw=True)
         target = table.columns[-1]
-    return pd.get_dummies(table.drop(columns=target)).to_numpy(float), pd.factorize(table[target], sort=True)[
-        0
-    ]
+    codes, _ = pd.factorize(table[target], sort=True)
+    return pd.get_dummies(table.drop(columns=target)).to_numpy(float), codes

@@ -21,21 +21,26 @@ MOST_CANDIDATES = 1024
 class LabelingEnv(ViewedEnv):
     """Spend a budget of labels so that a classifier gets accurate early.
 
-    Actions: i asks `strategies[i]` for the next `batch_size` rows. With actions="rows", i labels the i-th
-        of `n_candidates` random rows; `action_masks()` marks those that exist, and the others wrap round.
-    Observations: a Box of numbers about the labels bought and the model's doubt, the same for any table,
-        or one of 24 states with observation="discrete". With actions="rows", each candidate's follow.
-    Rewards: the accuracy gained on the reward set, times the share of the budget left before the step.
-    Ending: a spent budget terminates. The last `info` has the `score` and the `curve`, on the test set.
+    Action i asks `strategies[i]` for the next `batch_size` rows. The observation describes the labels bought
+    and the model's doubt, in the same numbers for any table. The reward is the accuracy gained on the reward
+    set, times the share of the budget left before the step. A spent budget terminates, and the last `info`
+    has the `score` and the `curve`, on the test set.
 
     Args:
         dataset: a bundled name, an (X, y) pair, a table's path, or a list of these to draw from.
-        target: the column of a table that holds the labels.
         learner: any classifier; by default, logistic regression.
+        budget: the labels in an episode.
+        batch_size: the labels in a step.
+        target: the column of a table that holds the labels.
+        strategies: the names of the strategies on offer, in the order of the actions.
+        actions: "strategies", or "rows", with which action i labels the i-th of some random rows.
+        observation: "box", or "discrete" for one of 24 states.
+        n_candidates: the rows on offer with actions="rows".
         pool_size: rows that may be labelled; by default 60% of the table.
         holdout_size: the most rows in the reward set, and in the test set. They share what the pool leaves.
         labels_per_class: free labels at the start; 0 starts from nothing.
         noise: the chance that the oracle names a wrong class.
+        render_mode: "human", "rgb_array" or "ansi".
     """
 
     score_name = "mean test accuracy"
@@ -92,6 +97,7 @@ class LabelingEnv(ViewedEnv):
 
     @property
     def episode(self) -> Episode:
+        """The episode under way: its split, its `labeler` and its curve."""
         if self._episode is None:
             raise gym.error.ResetNeeded("call reset() first")
         return self._episode
@@ -105,6 +111,7 @@ class LabelingEnv(ViewedEnv):
         return self._look(self._episode)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Buy the labels that the action chooses, and refit."""
         episode = self.episode
         left = self.budget - episode.spent[-1]
         if not left:
@@ -129,6 +136,7 @@ class LabelingEnv(ViewedEnv):
         return observation, gain * left / self.budget, terminated, False, info
 
     def action_masks(self) -> np.ndarray:
+        """Which actions exist. One past the last candidate row wraps round to an earlier one."""
         return np.arange(self._n_actions) < (len(self._candidates) if self.picks_rows else self._n_actions)
 
     def _look(self, episode: Episode) -> tuple[Any, dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gymloom.envs import drawing as sprites
+from gymloom.envs.drawing import INK, WHITE, text
 from gymloom.envs.window import as_surface, pygame
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ POOL = pygame.Rect(16, 48, 432, 404)
 CURVE = pygame.Rect(516, 56, 340, 372)
 MOST_DOTS = 3000
 
-PAPER, INK, GREY, LINE = (255, 255, 255), (33, 37, 41), (134, 142, 150), (226, 229, 233)
+GREY, LINE = (134, 142, 150), (226, 229, 233)
 CLASS_COLOURS = [
     pygame.Color(f"#{code}")
     for code in (
@@ -39,14 +39,14 @@ class LabelingView:
     def frame(self, env: "LabelingEnv") -> np.ndarray:
         frame = np.full((HEIGHT, WIDTH, 3), 255, dtype=np.uint8)
         surface = as_surface(frame)
-        surface.blit(sprites.text(env._text(), 26, INK), (16, 16))
+        surface.blit(text(env._text(), 26), (16, 16))
         self._draw_pool(surface, env.episode)
         self._draw_legend(surface)
         self._draw_curve(surface, env.episode, env.budget)
         return frame
 
-    def _write(self, surface: pygame.Surface, text: str, **anchor: tuple[float, float]) -> None:
-        image = sprites.text(text, 20, INK)
+    def _write(self, surface: pygame.Surface, words: str, **anchor: tuple[float, float]) -> None:
+        image = text(words, 20)
         surface.blit(image, image.get_rect(**anchor))
 
     def _draw_pool(self, surface: pygame.Surface, episode: "Episode") -> None:
@@ -56,13 +56,11 @@ class LabelingView:
         plane[:, : leading.shape[1]] = leading
         # Outliers go to the border, so that they don't squeeze the rest.
         low, high = np.percentile(plane, [0.2, 99.8], axis=0)
-        shares = np.divide(plane - low, high - low, out=np.full(plane.shape, 0.5), where=high > low).clip(
-            0, 1
-        )
+        shares = np.divide(plane - low, high - low, out=np.full(plane.shape, 0.5), where=high > low)
         inner = POOL.inflate(-28, -28)
-        places = shares * (inner.width, -inner.height) + inner.bottomleft
+        places = shares.clip(0, 1) * (inner.width, -inner.height) + inner.bottomleft
         pygame.draw.rect(surface, LINE, POOL, width=1)
-        pale = [colour.lerp(PAPER, 0.55) for colour in CLASS_COLOURS]
+        pale = [colour.lerp(WHITE, 0.55) for colour in CLASS_COLOURS]
         predicted = labeler.predict()[:MOST_DOTS] if pool.n_classes else None
         for row, place in enumerate(places[:MOST_DOTS].tolist()):
             pygame.draw.aacircle(

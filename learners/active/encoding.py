@@ -25,6 +25,8 @@ def as_table(X: Any) -> Table:
         if table.ndim == 1 and any(isinstance(cell, str) for cell in table):
             return np.array([cell if isinstance(cell, str) else "" for cell in table], dtype=object)
         if table.ndim == 2:
+            n_copies = 2 if table.dtype == np.float64 else 3
+            require_memory(8 * table.size * n_copies, f"a table of {len(table):,} rows")
             table = table.astype(np.float64, copy=False) if table.dtype.kind in "biuf" else _from_cells(table)
     if table.ndim != 2 or 0 in table.shape:
         raise ValueError(f"X must have rows and columns, or be a list of texts; its shape is {table.shape}")
@@ -66,7 +68,6 @@ class Numbers:
     def fit_encode(self, table: Table) -> Matrix:
         self._n_columns, self._is_sparse = table.shape[1], sparse.issparse(table)
         if not self._is_sparse:
-            require_memory(2 * table.nbytes, f"a pool of {len(table):,} rows")
             known = np.ma.masked_invalid(table) if _has_gaps(table) else table
             self._mean, deviation = np.ma.filled(known.mean(axis=0), 0), np.ma.filled(known.std(axis=0), 0)
             # A constant column's deviation is rounding error, which must not be scaled up.

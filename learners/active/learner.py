@@ -1,12 +1,14 @@
 """The query, teach and refit loop."""
 
 import math
+import threading
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from gymloom.core.checks import count, number
+from gymloom.core.seeds import Seed, resolve_seed
 from gymloom.learners.active.audit import Estimate, audits_due, estimate_accuracy
 from gymloom.learners.active.encoding import Matrix, Table, as_table, fit_encoder
 from gymloom.learners.active.labels import check_labels, in_order
@@ -21,11 +23,16 @@ ROUND = 64  # rows that a strategy picks at once, which bounds its memory
 class ActiveLearner:
     """Ask for the labels that teach a classifier most.
 
-    X is the pool: an array, a sparse matrix, a DataFrame or a list of texts. Rows are positions in it.
-    `learner` is any classifier (by default, logistic regression), and is copied. A pipeline receives
-    X as it is; any other learner receives it encoded and standardised.
-    `strategy` is a name, a function `(pool, n)`, or a policy trained in gymloom/Labeling-v0.
-    `audit` is the share of questions that are drawn at random and held out for `estimate`.
+    Alternate `query` and `teach`, and `predict` at any time. Rows are positions in X. Threads may share one:
+    its methods take turns.
+
+    Args:
+        X: the pool, as an array, a sparse matrix, a DataFrame or a list of texts.
+        learner: any classifier (by default, logistic regression), which is copied. A pipeline receives
+            X as it is; any other learner receives it encoded and standardised.
+        strategy: a name, a function `(pool, n)`, or a policy trained in gymloom/Labeling-v0.
+        audit: the share of questions that are drawn at random and held out for `estimate`.
+        random_state: fixes the questions, and seeds a learner that has no seed.
     """
 
     def __init__(
@@ -34,13 +41,12 @@ class ActiveLearner:
         learner: Any = None,
         strategy: Any = "auto",
         audit: float = 0.0,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.audit = number("audit", audit, 0, 1)
         self._strategy = as_strategy(strategy)
-        if isinstance(random_state, np.random.RandomState):
-            random_state = random_state.randint(2**31)
-        rng = np.random.default_rng(random_state)
+        self._lock = threading.RLock()
+        rng = np.random.default_rng(resolve_seed(random_state, "random_state"))
         table = as_table(X)
         self._encoder, matrix = fit_encoder(table)
         n = table.shape[0]
@@ -57,6 +63,12 @@ class ActiveLearner:
         self._classes = np.empty(0)
         self._columns: list[int] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
     @property
     def labels(self) -> dict[int, Hashable]:
         """Each labelled row's label, audit rows included."""
@@ -72,10 +84,14 @@ class ActiveLearner:
         if type(n) is not int or n < 0:
             n = count("n", n)
         choose = self._strategy if strategy is None else as_strategy(strategy)
-        if not self.audit:
+        with self._lock:
+            if self.audit:
+                return self._choose_with_audits(choose, n)
             rows = self._choose(choose, n)
             self._is_audit[rows] = False
             return rows
+
+    def _choose_with_audits(self, choose: Strategy, n: int) -> np.ndarray:
         n = min(n, len(self._is_settled) - int(np.count_nonzero(self._is_settled)))
         reserve = self._reserve[~self._is_settled[self._reserve]]
         audits = np.array(audits_due(self.audit, len(self._labels), n), dtype=bool)
@@ -102,6 +118,14 @@ class ActiveLearner:
             )
         if audit not in (None, True, False):
             raise TypeError(f"audit must be True, False or None, for all the rows; got {audit!r}")
+        with self._lock:
+            try:
+                self._record(rows, labels, audit)
+            except BaseException:  # Ctrl-C: keep the rows reached, with books that agree
+                self._recode()
+                raise
+
+    def _record(self, rows: list[int], labels: list[Hashable], audit: bool | None) -> None:
         pool, classes_stay = self.pool, True
         for row, label in zip(rows, labels, strict=True):
             if audit is not None:
@@ -119,15 +143,21 @@ class ActiveLearner:
     def skip(self, rows: Any) -> None:
         """Never ask for these rows again. A label that one already has is kept."""
         rows = self._check_rows(rows)
-        self._is_settled[rows], self.pool.open[rows] = True, False
+        with self._lock:
+            self._is_settled[rows], self.pool.open[rows] = True, False
 
     def forget(self, rows: Any) -> None:
         """Take back these rows' labels or skips, so that they can be asked again."""
         rows = self._check_rows(rows)
-        for row in rows:
-            self._labels.pop(row, None)
-        self._is_settled[rows], self.pool.open[rows] = False, ~self._is_reserved[rows]
-        self._recode()
+        with self._lock:
+            try:
+                for row in rows:
+                    self._labels.pop(row, None)
+                self._is_settled[rows], self.pool.open[rows] = False, ~self._is_reserved[rows]
+                self._recode()
+            except BaseException:
+                self._recode()
+                raise
 
     def is_audit(self, row: int) -> bool:
         """Whether the row was asked, or taught, as one to hold out."""
@@ -148,18 +178,20 @@ class ActiveLearner:
 
     def predict_proba(self, X: Any = None) -> np.ndarray:
         """Each row's probability of each of `classes_`. Without X, of the pool's rows."""
-        if not self._labels:
-            raise ValueError("there is nothing to predict from yet: teach at least one label first")
-        known = self.pool.proba if X is None else self.pool.proba_of(*self.encode(X))
-        if not self._columns:
-            return np.full((len(known), len(self._classes)), 1 / len(self._classes))
-        proba = np.zeros((len(known), len(self._classes)))
-        proba[:, self._columns] = known
-        return proba
+        with self._lock:
+            if not self._labels:
+                raise ValueError("there is nothing to predict from yet: teach at least one label first")
+            known = self.pool.proba if X is None else self.pool.proba_of(*self.encode(X))
+            if not self._columns:
+                return np.full((len(known), len(self._classes)), 1 / len(self._classes))
+            proba = np.zeros((len(known), len(self._classes)))
+            proba[:, self._columns] = known
+            return proba
 
     def predict(self, X: Any = None) -> np.ndarray:
         """The model's class for each row of X or, without X, of the pool, labelled rows included."""
-        return self._classes[self.predict_proba(X).argmax(axis=1)]
+        with self._lock:
+            return self._classes[self.predict_proba(X).argmax(axis=1)]
 
     def encode(self, X: Any) -> tuple[Table, Matrix]:
         """New rows as a pipeline reads them and as other learners do, for `pool.proba_of`."""
@@ -168,12 +200,13 @@ class ActiveLearner:
 
     def estimate(self) -> Estimate:
         """The accuracy on new rows like the pool's, with a 95% interval, from the audit rows."""
-        rows = [row for row in self._labels if self._is_audit[row]]
-        if not rows or not self._columns:
-            # With nothing to train on, any prediction would come from the audit's own labels.
-            return estimate_accuracy(0, 0)
-        codes = [self._code_of.get(self._labels[row], -1) for row in rows]
-        return estimate_accuracy(int((self.pool.proba[rows].argmax(axis=1) == codes).sum()), len(rows))
+        with self._lock:
+            rows = [row for row in self._labels if self._is_audit[row]]
+            if not rows or not self._columns:
+                # With nothing to train on, any prediction would come from the audit's own labels.
+                return estimate_accuracy(0, 0)
+            codes = [self._code_of.get(self._labels[row], -1) for row in rows]
+            return estimate_accuracy(int((self.pool.proba[rows].argmax(axis=1) == codes).sum()), len(rows))
 
     def _check_rows(self, rows: Any) -> list[int]:
         array = np.asarray(rows)

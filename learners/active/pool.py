@@ -53,7 +53,10 @@ class Pool:
             return np.ones((matrix.shape[0], 1))
         require_memory(8 * matrix.shape[0] * self.n_classes, "a probability for each row and class")
         if not self._is_fitted:
-            self.model.fit(self.table, self.matrix, self.trained, self.codes[self.trained], self.n_classes)
+            codes = self.codes[self.trained]
+            if set(codes.tolist()) != set(range(self.n_classes)):  # the kernels trust them
+                raise ValueError("pool.codes was changed from outside; give labels through teach and forget")
+            self.model.fit(self.table, self.matrix, self.trained, codes, self.n_classes)
             self._is_fitted = True
         return self.model.proba(table, matrix)
 

@@ -1,6 +1,5 @@
 """The query strategies. Each is a function `(pool, n)` that returns n of the pool's open rows."""
 
-import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -103,4 +102,4 @@ def auto(pool: Pool, n: int) -> np.ndarray:
     return cover(pool, n, doubt**2, merit=doubt)
 
 
-STRATEGIES: dict[str, Strategy] = {name: getattr(sys.modules[__name__], name) for name in STRATEGY_NAMES}
+STRATEGIES: dict[str, Strategy] = {name: globals()[name] for name in STRATEGY_NAMES}

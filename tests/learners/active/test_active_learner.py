@@ -1,6 +1,8 @@
 import copy
 import pickle
+import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -190,6 +192,7 @@ def test_a_large_sparse_pool_needs_memory_in_proportion(strategy):
         ({"strategy": "margn"}, ValueError, "did you mean 'margin'"),
         ({"strategy": 3}, TypeError, "a name, a function or a policy"),
         ({"audit": 20}, ValueError, "audit"),
+        ({"random_state": -1}, ValueError, "random_state"),
         ({"learner": LogisticRegression}, TypeError, "must be a classifier"),
         ({"learner": KMeans()}, TypeError, "must be a classifier"),
         ({"learner": linear_model.Ridge()}, TypeError, "must be a classifier"),
@@ -224,3 +227,66 @@ def test_a_bad_lesson_changes_nothing(rows, labels, message):
 def test_new_rows_must_have_the_pools_columns():
     with pytest.raises(ValueError, match="the pool has 13 columns"):
         label(ActiveLearner(X), y, 5).predict(X[:, :4])
+
+
+def test_two_threads_take_turns():
+    labeler, before = ActiveLearner(X, audit=0.2, random_state=0), sys.getswitchinterval()
+
+    def work(rows):
+        for row in rows:
+            labeler.teach([row, row + 1], y[[row, row + 1]])
+            assert len(set(labeler.query(2))) == 2
+            assert len(labeler.predict()) == len(X)
+            labeler.forget(row + 1)
+            labeler.estimate()
+
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(work, [range(0, 170, 4), range(2, 170, 4)]))
+    finally:
+        sys.setswitchinterval(before)
+    assert labeler.labels == {row: y[row] for row in range(0, 170, 2)}
+
+
+def test_ctrl_c_in_a_lesson_leaves_the_model_trained_on_the_labels_kept():
+    class Interrupting(str):
+        """A label that presses Ctrl-C when it is looked up."""
+
+        def __hash__(self):
+            raise KeyboardInterrupt
+
+    labeler = ActiveLearner(X)
+    with pytest.raises(KeyboardInterrupt):
+        labeler.teach([0, 80, 170], ["a", "b", Interrupting("c")])
+    assert labeler.labels == {0: "a", 80: "b"}
+    assert labeler.predict()[[0, 80]].tolist() == ["a", "b"]
+
+
+def test_ctrl_c_in_a_large_query_leaves_every_row_open(ctrl_c):
+    labeler = ActiveLearner(np.random.default_rng(0).normal(size=(50_000, 8)), strategy="farthest")
+    with ctrl_c():
+        labeler.query(50_000)
+    assert labeler.pool.open.all()
+
+
+@pytest.mark.parametrize("code", [-1, 10**6])
+def test_classes_written_into_the_pool_never_reach_a_kernel(code):
+    labeler = ActiveLearner(X)
+    labeler.teach([0, 80, 170], ["a", "b", "c"])
+    labeler.pool.codes[0] = code
+    with pytest.raises(ValueError, match="changed from outside"):
+        labeler.predict()
+
+
+@pytest.mark.parametrize(
+    "seed", [lambda: np.int64(3), lambda: np.random.default_rng(3), lambda: np.random.RandomState(3)]
+)
+def test_any_kind_of_seed_fixes_the_questions(seed):
+    first, second = (ActiveLearner(X, strategy="random", random_state=seed()).query(9) for _ in range(2))
+    assert first.tolist() == second.tolist()
+
+
+def test_a_pool_that_cannot_fit_is_refused_with_its_size(memory_cap):
+    with memory_cap(), pytest.raises(MemoryError, match="a table of 100,000,000 rows"):
+        ActiveLearner(np.broadcast_to(np.float32(1), (10**8, 10)))
