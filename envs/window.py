@@ -40,7 +40,8 @@ class Window:
         events = pygame.event.get()
         if any(event.type in (pygame.QUIT, pygame.WINDOWCLOSE) for event in events):
             self.close()
-        return [pygame.key.name(event.key) for event in events if event.type == pygame.KEYDOWN]
+        names = [pygame.key.name(event.key) for event in events if event.type == pygame.KEYDOWN]
+        return ["return" if name == "enter" else name.strip("[]") for name in names]  # the keypad's are "[1]"
 
     def close(self) -> None:
         if self._window is not None:

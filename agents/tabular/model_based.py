@@ -41,7 +41,6 @@ class _ModelBased(TabularAgent):
     @property
     def model(self) -> FiniteMDP:
         """What the agent believes. A pair that it has never tried ends the episode and pays nothing."""
-        self._learner.check_thread()
         tables = self._learner.tables
         seen = tables["seen"][1 : self._learner.progress["n_seen"] + 1]
         untried = np.flatnonzero(tables["pairs"]["first_seen"] == 0)

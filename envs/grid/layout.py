@@ -59,6 +59,14 @@ def as_rows(cells: np.ndarray) -> list[str]:
     return [row.tobytes().decode() for row in cells]
 
 
+def is_solvable(cells: np.ndarray) -> bool:
+    """Whether, without wind, each start has a way to a goal."""
+    from scipy.ndimage import label
+
+    regions, _ = label(np.isin(cells, [FLOOR, START, GOAL]))
+    return bool(np.isin(regions[cells == START], regions[cells == GOAL]).all())
+
+
 def _rows(layout: str | Sequence[str]) -> list[str]:
     try:
         text = layout if isinstance(layout, str) else "\n".join(map(_as_text, layout))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gymloom.envs.grid.layout import FLOOR, GOAL, START, WALL
+from gymloom.envs.grid.layout import FLOOR, GOAL, WALL, is_solvable
 
 CHANGES = ["mixed", "goals", "walls", "actions"]
 MAX_DRAWS = 1000
@@ -25,7 +25,7 @@ def changing_tasks(
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each task differs from the last in one way; "mixed" takes the three ways in turn."""
     rng, tasks = np.random.default_rng(seed), [(cells, np.arange(4))]
-    if not _is_solvable(cells):
+    if not is_solvable(cells):
         raise ValueError("a stream needs a layout in which every start can reach a goal")
     for number in range(n_tasks - 1):
         change = CHANGES[1 + number % 3] if stream == "mixed" else stream
@@ -40,7 +40,7 @@ def _next_task(
         if change == "actions":
             if ((permuted := rng.permutation(4)) != headings).all():
                 return cells, permuted
-        elif _is_solvable(moved := _moved(cells, GOAL if change == "goals" else WALL, rng)):
+        elif is_solvable(moved := _moved(cells, GOAL if change == "goals" else WALL, rng)):
             return moved, headings
     raise ValueError(f"no way was found to move this layout's {change} and leave a path to the goal")
 
@@ -57,10 +57,3 @@ def _moved(cells: np.ndarray, letter: int, rng: np.random.Generator) -> np.ndarr
     moved.flat[rng.choice(sources, n, replace=False)] = FLOOR
     moved.flat[rng.choice(floor, n, replace=False)] = letter
     return moved
-
-
-def _is_solvable(cells: np.ndarray) -> bool:
-    from scipy.ndimage import label
-
-    regions, _ = label(np.isin(cells, [FLOOR, START, GOAL]))
-    return bool(np.isin(regions[cells == START], regions[cells == GOAL]).all())

@@ -97,7 +97,10 @@ class BoardView:
     def _heat(self, values: np.ndarray) -> np.ndarray:
         colours, states = self.colours.copy(), self._valued(values)
         low, high = self._range(values)
-        colours[states] = drawing.HEAT[((values[states] - low) / (high - low or 1) * 255).astype(int)]
+        shares = (values[states] / 2 - low / 2) / (
+            high / 2 - low / 2 or 1
+        )  # halved, as a diverged table's may overflow
+        colours[states] = drawing.HEAT[(shares * 255).astype(int)]
         return colours
 
     def _tiles(self, colours: np.ndarray) -> np.ndarray:

@@ -106,7 +106,7 @@ def solve(
         print(
             f"That policy's undiscounted return within {scorer.horizon:,} steps: {scorer.exact(policy):z.5f}"
         )
-    print(_as_arrows(made, policy), end="")
+    _print_map(made, policy)
     if image is not None:
         from PIL import Image
 
@@ -117,15 +117,21 @@ def solve(
             picture.save(file, "png")
 
 
-def _as_arrows(env: Any, policy: Any) -> str:
+def _print_map(env: Any, policy: Any) -> None:
     from gymloom.envs.grid.board import board_of, has_board
+    from gymloom.envs.grid.layout import is_solvable
 
     board = board_of(env) if has_board(env) else None
-    if board is None or board.headings is None or max(board.cells.shape) > WIDEST_MAP_PRINTED:
-        return ""
+    if board is None or board.headings is None:
+        return
+    if not board.wind and not is_solvable(board.cells):
+        print("A start of this map has no way to a goal.")
+    if max(board.cells.shape) > WIDEST_MAP_PRINTED:
+        return
     letters = [
         "^>v<"[board.headings[action]] if chr(letter) in ".S" else chr(letter)
         for letter, action in zip(board.cells.flat, policy, strict=True)
     ]
     width = board.cells.shape[1]
-    return "".join(" ".join(letters[first : first + width]) + "\n" for first in range(0, len(letters), width))
+    for first in range(0, len(letters), width):
+        print(*letters[first : first + width])

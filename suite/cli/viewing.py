@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gymloom.cli.options import AgentName, Arguments, EnvName, Seed, Settings, assignments, whole_number
+from gymloom.cli.options import Arguments, EnvName, Seed, Settings, assignments, whole_number
 
 FOR_EVER = 2**60
 
@@ -18,7 +18,14 @@ def watch(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="A saved agent. Without one, watch it learn.")
     ] = None,
-    agent: AgentName = "q-learning",
+    agents: Annotated[
+        list[str] | None,
+        Option(
+            "--agent",
+            metavar="NAME",
+            help="A name from `gymloom list` (q-learning), or file.py:Name. Repeat it to see several side by side.",
+        ),
+    ] = None,
     gif: Annotated[Path | None, Option(metavar="FILE", help="Write a GIF rather than open a window.")] = None,
     steps: Annotated[
         int | None, Option(metavar="N", parser=whole_number, help="How long to learn (5,000 for a GIF).")
@@ -31,30 +38,40 @@ def watch(
     arguments: Arguments = None,
     seed: Seed = 0,
 ) -> None:
-    """Watch an agent learn, or a saved agent act."""
+    """Watch agents learn, or a saved agent act."""
     from gymloom.benchmark.recipes import agent_recipe
+    from gymloom.cli.comparing import _with_settings
     from gymloom.viewer.outlets import Live, Reel
+    from gymloom.viewer.panels import side_by_side
     from gymloom.viewer.scene import Scene
-    from gymloom.viewer.watching import Stage, watch_learning, watch_policy
+    from gymloom.viewer.watching import watch_learning, watch_policy
 
     if gif is not None and gif.suffix.lower() != ".gif":
         raise ValueError(f"--gif needs a name that ends in .gif, not {gif.name}")
-    if model is not None and settings:
-        raise ValueError("--set is for an agent that learns; a saved one only acts")
     episodes = episodes or (1 if gif else FOR_EVER)
-    recipe = agent_recipe((agent, assignments(settings)))
+    shows: list[tuple[str, Any]] = []
     if model is None:
-        made = _drawable(env, arguments, recipe.family == "tabular")
+        named = _with_settings([(name, {}) for name in agents or ["q-learning"]], assignments(settings))
+        recipes = [agent_recipe(one) for one in named]
+        steps = steps or (
+            5000 if gif else FOR_EVER if all(r.family == "tabular" for r in recipes) else 20_000
+        )
+        learning = partial(watch_learning, steps=steps, episodes=episodes, seed=seed, brief=gif is not None)
+        for recipe in recipes:
+            made = _drawable(env, arguments, recipe.family == "tabular")
+            shows.append((recipe.label, partial(learning, recipe.make, made)))
+    elif agents or settings or steps:
+        raise ValueError("--agent, --set and --steps are for an agent that learns; a saved one only acts")
     else:
         made, saved = _load(model, env, arguments)
+        shows.append((model.name, partial(watch_policy, saved, Scene(made), episodes=episodes, seed=seed)))
     if gif is None:
         _require_screen("write a GIF with --gif FILE")
     outlet = Reel(speed) if gif else Live(f"gymloom: {env}", speed)
-    if model is None:
-        steps = steps or (5000 if gif else FOR_EVER if recipe.family == "tabular" else 20_000)
-        watch_learning(partial(recipe.make, seed=seed), Stage(made), outlet, steps, episodes, seed)
+    if len(shows) > 1:
+        side_by_side(shows, outlet)
     else:
-        watch_policy(saved, Scene(made), outlet, episodes, seed)
+        shows[0][1](outlet)
     if isinstance(outlet, Reel) and gif:
         outlet.save(gif)
         print(f"Wrote {len(outlet.frames)} frames to {gif}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
@@ -17,7 +18,14 @@ QUIT_KEYS = {"q", "escape"}
 KEYS = "space: pause      right: one step      up, down: speed      q: quit"
 
 
+class Outlet(Protocol):
+    def offer(self, drawing: Drawing, *, hold: bool = False) -> bool:
+        """Take one step, which is drawn only if it is shown; `hold` lingers on it. False means stop."""
+
+
 class Live:
+    """A window."""
+
     def __init__(self, title: str, speed: float) -> None:
         self.window = Window(title)
         self.gear = int(np.abs(np.log(SPEEDS) - np.log(speed)).argmin())
@@ -25,7 +33,6 @@ class Live:
         self._skipped = 0
 
     def offer(self, drawing: Drawing, *, hold: bool = False) -> bool:
-        """Show this step unless the speed skips it. Returns False once the user has left."""
         self._skipped += 1
         if not self.paused and self._skipped < SPEEDS[self.gear] // MOST_FPS:
             return True
@@ -47,7 +54,7 @@ class Live:
     def _press(self, keys: list[str]) -> None:
         for key in keys:
             self.paused ^= key == "space"
-            change = (key in ("up", "+", "=", "[+]")) - (key in ("down", "-", "[-]"))
+            change = (key in ("up", "+", "=")) - (key in ("down", "-"))
             self.gear = min(max(self.gear + change, 0), len(SPEEDS) - 1)
 
     def close(self) -> None:

@@ -44,11 +44,9 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self.length, self.total, self.ended = (
-            self.length + 1,
-            self.total + float(reward),
-            terminated or truncated,
-        )
+        self.length += 1
+        self.total += float(reward)
+        self.ended = terminated or truncated
         self._follow(observation)
         return observation, reward, terminated, truncated, info
 
@@ -72,20 +70,17 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
         board = np.full((len(picture), width, 3), drawing.PAPER, np.uint8)
         board[:, left : left + picture.shape[1]] = picture
         status = f"episode {self.episode:,}    step {self.length:,}    return {self.total:z,.4g}"
-        parts = [_bar(width, status, note, 22), board]
+        parts = [text_bar(width, status, note, 22), board]
         if self.view is not None and values is not None:
             parts.append(self.view.legend(values, width))
-        parts.append(_bar(width, keys, "", 19) if keys else _bar(width, "", "", 19)[:MARGIN])
+        parts.append(text_bar(width, keys, "", 19) if keys else text_bar(width, "", "", 19)[:MARGIN])
         return np.concatenate(parts)
 
 
-def _bar(width: int, left: str, right: str, size: int) -> np.ndarray:
+def text_bar(width: int, left: str, right: str, size: int) -> np.ndarray:
     bar = np.full((BAR_HEIGHT, width, 3), drawing.PAPER, np.uint8)
-    surface, first, second = (
-        as_surface(bar),
-        drawing.text(left, size),
-        drawing.text(right, size, drawing.CORAL),
-    )
+    surface = as_surface(bar)
+    first, second = drawing.text(left, size), drawing.text(right, size, drawing.CORAL)
     surface.blit(first, first.get_rect(midleft=(MARGIN + 2, BAR_HEIGHT // 2 + 1)))
     surface.blit(second, second.get_rect(midright=(width - MARGIN - 2, BAR_HEIGHT // 2 + 1)))
     return bar

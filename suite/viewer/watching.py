@@ -7,8 +7,8 @@ import numpy as np
 from gymloom.agents.policies import greedy_actor, policy_table
 from gymloom.agents.tabular.agent import TabularAgent
 from gymloom.benchmark.scoring import horizon_of
-from gymloom.envs.finite.trust import trusted_tasks
-from gymloom.viewer.outlets import Live, Reel
+from gymloom.envs.finite.trust import Env, trusted_tasks
+from gymloom.viewer.outlets import Outlet
 from gymloom.viewer.scene import Scene
 
 LEARNING_FRAMES = 60
@@ -21,15 +21,12 @@ def _knowledge(agent: Any, scene: Scene) -> tuple[np.ndarray | None, np.ndarray 
     policy = policy_table(agent, scene.env)
     if not isinstance(agent, TabularAgent) or policy is None:
         return None, policy if policy is not None and policy.ndim == 1 else None
-    undecided = np.ptp(agent.q_table, axis=1) == 0
-    return np.where(undecided & ~agent.visits.any(axis=1), np.nan, agent.values), np.where(
-        undecided, -1, policy
-    )
+    undecided = (agent.q_table == agent.q_table[:, :1]).all(axis=1)
+    values = np.where(undecided & ~agent.visits.any(axis=1), np.nan, agent.values)
+    return values, np.where(undecided, -1, policy)
 
 
-def watch_policy(
-    agent: Any, scene: Scene, outlet: Live | Reel, episodes: int, seed: int, note: str = ""
-) -> None:
+def watch_policy(agent: Any, scene: Scene, outlet: Outlet, episodes: int, seed: int, note: str = "") -> None:
     values, policy = _knowledge(agent, scene)
     horizon = horizon_of(scene.env, None)
 
@@ -52,13 +49,14 @@ class _Left(Exception):
     """The user has closed the window."""
 
 
-class Stage(Scene):
+class _Stage(Scene):
     """A scene that offers each step of a learning agent to an outlet."""
 
-    agent: Any = None
-    outlet: Live | Reel
-    shown_steps: set[int] | None = None  # all of them, if None
-    steps = 0
+    def __init__(self, env: Env, outlet: Outlet, shown_steps: set[int] | None) -> None:
+        super().__init__(env)
+        self.outlet, self.shown_steps = outlet, shown_steps  # all of them, if None
+        self.agent: Any = None
+        self.steps = 0
 
     def step(self, action: Any) -> Any:
         # Before the move, so that the picture includes the last step's update.
@@ -70,9 +68,8 @@ class Stage(Scene):
         return result
 
     def _offer(self) -> None:
-        if (self.shown_steps is None or self.steps in self.shown_steps) and not self.outlet.offer(
-            self._drawing
-        ):
+        shown = self.shown_steps is None or self.steps in self.shown_steps
+        if shown and not self.outlet.offer(self._drawing):
             raise _Left
 
     def _drawing(self, speed: str, keys: str) -> np.ndarray:
@@ -80,16 +77,16 @@ class Stage(Scene):
 
 
 def watch_learning(
-    make_agent: Any, stage: Stage, outlet: Live | Reel, steps: int, episodes: int, seed: int
+    make_agent: Any, env: Env, outlet: Outlet, *, steps: int, episodes: int, seed: int, brief: bool
 ) -> None:
-    """Learn for `steps`, and then show the greedy policy. A GIF dwells on the early steps, when most changes."""
-    stage.agent, stage.outlet = make_agent(stage), outlet
-    if isinstance(outlet, Reel):
-        stage.shown_steps = set((np.linspace(0, 1, LEARNING_FRAMES) ** 3 * (steps - 1)).astype(int).tolist())
+    """Learn for `steps`, and then show the greedy policy. A `brief` show dwells on the early steps."""
+    sample = (np.linspace(0, 1, LEARNING_FRAMES) ** 3 * (steps - 1)).astype(int)
+    stage = _Stage(env, outlet, set(sample.tolist()) if brief else None)
+    stage.agent = make_agent(stage, seed)
     try:
         stage.agent.learn(steps)
     except _Left:
         return
-    scene = Scene(stage.env)
+    scene = Scene(env)
     scene.episode = stage.episode
     watch_policy(stage.agent, scene, outlet, episodes, seed, "greedy policy")

@@ -1,3 +1,4 @@
+import threading
 from itertools import product
 
 import gymnasium as gym
@@ -9,6 +10,8 @@ from scipy import sparse
 
 import gymloom  # noqa: F401
 from gymloom.agents import evaluate, solve
+from gymloom.agents.planning.choices import Choices
+from gymloom.agents.planning.iteration import _interruptibly
 from gymloom.agents.planning.solve import exact_return
 from gymloom.envs import FiniteMDP, GridWorldEnv, step_limit
 
@@ -193,3 +196,76 @@ def test_trace_keeps_each_sweep_or_each_policy():
 def test_a_bad_policy_is_refused(policy, message):
     with pytest.raises(ValueError, match=message):
         evaluate(GridWorldEnv(["SG"]), policy)
+
+
+@given(
+    st.lists(st.text("....#SGXC", min_size=5, max_size=5), min_size=1, max_size=5),
+    st.sampled_from([0, 0.2]),
+    st.sampled_from([0, -1]),
+    st.none() | st.lists(st.integers(-2, 2), min_size=5, max_size=5),
+    st.sampled_from(METHODS),
+)
+def test_any_layout_agrees_with_plain_value_iteration(rows, slip, step_reward, wind, method):
+    env = GridWorldEnv(["S....", *rows], slip=slip, step_reward=step_reward, wind=wind)
+    transitions, rewards, _, terminal = env.mdp.to_arrays()
+    expected_rewards, values = (transitions * rewards).sum(axis=2), np.zeros(len(transitions))
+    for _ in range(250):
+        values = (expected_rewards + 0.9 * transitions @ values).max(axis=1)
+        values[terminal] = 0
+    best = solve(env, 0.9, method=method)
+    assert best.values == pytest.approx(values[: env.mdp.n_states], abs=2e-6)
+    assert evaluate(env, best.policy, 0.9).values == pytest.approx(best.values, abs=1e-4)
+
+
+def calls_of(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: calls.append(1) or original(*arguments))
+    return calls
+
+
+def test_a_risk_at_the_end_of_a_long_chain_spreads_in_one_pass(monkeypatch):
+    searches = calls_of(monkeypatch, Choices, "steps_to")
+    chain = [[[(0.5, s + 1, -1, False), (0.5, s, -1, True)]] for s in range(1, 500)]
+    mdp = FiniteMDP.from_table([[[(1, 0, 3, True)]], *chain, [[(1, 500, -1, False)]]])
+    assert solve(mdp, 1).values.tolist() == [3] + [-np.inf] * 500
+    assert len(searches) < 10
+
+
+def test_a_maze_that_is_mostly_wall_takes_a_pass_or_two(monkeypatch):
+    passes = calls_of(monkeypatch, Choices, "backup")
+    assert solve(GridWorldEnv(["S" + "." * 998 + "G", "#" * 1000, "#" * 1000]), 1).start_value == -988
+    assert len(passes) <= 4
+
+
+def test_free_wandering_among_pits_ends_with_a_warning_about_the_bound(monkeypatch):
+    """Some best policies last too long for floating point, so the values can't be vouched for."""
+    passes = calls_of(monkeypatch, Choices, "backup")
+    chance = np.random.default_rng(100).random((100, 100))
+    cells = np.where(chance < 0.1, "#", np.where(chance > 0.9, "X", "."))
+    cells[:3, :3], cells[-3:, -3:], cells[0, 0], cells[-1, -1] = ".", ".", "S", "G"
+    with pytest.warns(RuntimeWarning, match="error bound"):
+        solve(GridWorldEnv(cells, slip=0.2, step_reward=0), 1)
+    assert len(passes) < 1000
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda env, uniform: solve(env, 1, horizon=1000),
+        lambda env, uniform: solve(env, 1, trace=True),
+        lambda env, uniform: evaluate(env, uniform, 1),
+        lambda env, uniform: evaluate(env, uniform, 1, horizon=10**12),
+        lambda env, uniform: exact_return(env.mdp, uniform, 10**12),
+    ],
+)
+def test_ctrl_c_stops_planning(ctrl_c, call):
+    env = GridWorldEnv(["S" + "." * 249, *["." * 250] * 248, "." * 249 + "G"], slip=0.2)
+    with ctrl_c(0.05):
+        call(env, np.full((250**2, 4), 0.25))
+
+
+def test_ctrl_c_does_not_wait_for_a_factorisation(ctrl_c):
+    unheard = threading.Event()
+    with ctrl_c(0.01):
+        _interruptibly(unheard.wait)
+    unheard.set()

@@ -8,7 +8,10 @@ from PIL import Image
 from gymloom import cli
 from gymloom.agents import Linear, QLearning
 from gymloom.core import extras
+from gymloom.envs import FiniteMDP, FiniteMDPEnv
 from gymloom.envs.window import Window
+from gymloom.viewer.playing import play
+from gymloom.viewer.scene import Scene
 
 GRID = "gymloom/GridWorld-v0"
 
@@ -140,3 +143,48 @@ def test_a_mistake_in_a_users_agent_names_its_line(run, tmp_path):
         f"from gymloom.agents import TabularAgent\nclass Mine(TabularAgent):\n {rule}"
     )
     assert run(f"train {GRID} --agent mine.py:Mine", 2).endswith("(mine.py, line 3)\n")
+
+
+def test_agents_side_by_side_each_show_what_they_show_alone(run, keys):
+    presses, frames = keys
+    shown = []
+    for agents in ["sarsa", "dyna-q --set bonus=0.1", "sarsa --agent dyna-q --set bonus=0.1"]:
+        presses += [""] * 12
+        run(f"watch {GRID} --agent {agents}")
+        shown.append(np.array(frames))
+        frames.clear()
+    left, right, both = shown
+    assert np.array_equal(both[:, 30:-30], np.concatenate([left, right], axis=2)[:, :-30])
+
+
+def test_a_gif_side_by_side_and_a_mistake_in_one_panel(run, tmp_path):
+    run(f"watch {GRID} --agent sarsa --agent random --steps 5 --gif a.gif --env max_steps=3")
+    with Image.open("a.gif") as gif:
+        assert (gif.n_frames, gif.width > 1000) == (9, True)
+    (tmp_path / "mine.py").write_text(
+        "from gymloom.agents import TabularAgent\nclass Mine(TabularAgent): ..."
+    )
+    assert "must write update" in run(f"watch {GRID} --agent sarsa --agent mine.py:Mine --gif b.gif", 2)
+
+
+def test_past_ten_actions_a_number_is_typed_and_entered(keys):
+    env = FiniteMDPEnv(FiniteMDP.from_arrays(np.ones((1, 25, 1)), [np.arange(25)]))
+    presses, scene = keys[0], Scene(env)
+    presses += ["return", "1", "7", "return", "return", "2", "9", "return", "2", "backspace", "0", "return"]
+    play(scene, Window(""), 0)
+    assert (scene.length, scene.total) == (4, 17 + 17 + 2 + 0)
+
+
+def test_solve_says_when_the_goal_is_walled_off(run):
+    assert "no way to a goal" in run(f"solve {GRID} --env layout=S#G")
+    assert "no way" not in run(f"solve {GRID}")
+
+
+@pytest.mark.parametrize(
+    "options", ["train --out a.npz", "solve --image a.png", "watch --steps 2 --gif a.gif"]
+)
+def test_a_full_disk_is_one_line_and_no_file(run, full_disk, tmp_path, options):
+    with full_disk(1000):
+        message = run(f"{options} {GRID} --env max_steps=2", 2)
+    assert "too large" in message
+    assert not list(tmp_path.iterdir())
