@@ -29,6 +29,7 @@ class StreamRule:
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
     def learn(self, steps: int = 0, **_: Any) -> Self:
+        """A rule has nothing to learn."""
         return self
 
     def predict(self, observation: Any, state: Any = None, *_: Any, **__: Any) -> tuple[np.ndarray, Any]:

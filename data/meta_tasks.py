@@ -6,8 +6,7 @@ import numpy as np
 
 from gymloom.core.checks import count
 from gymloom.core.memory import require_memory
-
-Seed = int | np.random.Generator | None
+from gymloom.core.seeds import Seed, resolve_seed
 
 
 class TaskBatch(NamedTuple):
@@ -20,13 +19,17 @@ class TaskBatch(NamedTuple):
 
 
 class SineTasks:
-    """Regression on `y = a sin(x + φ)`, with a from 0.1 to 5, φ from 0 to π and x from -5 to 5."""
+    """Regression on `y = a sin(x + φ)`, with a from 0.1 to 5, φ from 0 to π and x from -5 to 5.
+
+    A task has `shots` support examples and `queries` others.
+    """
 
     def __init__(self, shots: int = 5, queries: int = 10) -> None:
         self.shots, self.queries = count("shots", shots, 1), count("queries", queries, 1)
 
     def sample(self, n_tasks: int, seed: Seed = None) -> TaskBatch:
-        rng, n, k = np.random.default_rng(seed), count("n_tasks", n_tasks, 1), self.shots
+        """New waves. Each array has the shape (tasks, examples, 1)."""
+        rng, n, k = np.random.default_rng(resolve_seed(seed)), count("n_tasks", n_tasks, 1), self.shots
         require_memory(32 * n * (k + self.queries), f"a batch of {n:,} tasks")
         amplitude, phase = rng.uniform(0.1, 5, (n, 1, 1)), rng.uniform(0, np.pi, (n, 1, 1))
         X = rng.uniform(-5, 5, (n, k + self.queries, 1))
@@ -60,8 +63,10 @@ class FewShotTasks:
         self._starts, self._sizes = (np.cumsum(sizes) - sizes)[enough], sizes[enough]
 
     def sample(self, n_tasks: int, seed: Seed = None) -> TaskBatch:
-        rng, n, k = np.random.default_rng(seed), count("n_tasks", n_tasks, 1), self.shots
-        require_memory(n * self.ways * (k + self.queries) * self.X[:1].nbytes, f"a batch of {n:,} tasks")
+        """New tasks, whose examples come class by class."""
+        rng, n, k = np.random.default_rng(resolve_seed(seed)), count("n_tasks", n_tasks, 1), self.shots
+        n_rows = n * self.ways * (k + self.queries)
+        require_memory(n_rows * (self.X[:1].nbytes + 32), f"a batch of {n:,} tasks")
         drawn = _distinct(np.full(n, len(self.classes)), self.ways, rng)
         within = _distinct(self._sizes[drawn], k + self.queries, rng)
         rows = self._by_class[self._starts[drawn][..., None] + within]

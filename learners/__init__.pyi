@@ -1,6 +1,7 @@
 from .active.learner import ActiveLearner as ActiveLearner
 from .continual.metrics import continual_metrics as continual_metrics
 from .continual.mlp import ContinualMLP as ContinualMLP
+from .continual.replay import ReplayMemory as ReplayMemory
 from .continual.runner import run_stream as run_stream
 from .ensemble.bagging import BaggingClassifier as BaggingClassifier
 from .ensemble.bagging import BaggingRegressor as BaggingRegressor

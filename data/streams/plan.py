@@ -7,9 +7,10 @@ import numpy as np
 
 from gymloom.core.checks import count, number, one_of
 from gymloom.core.memory import require_memory
+from gymloom.core.seeds import Seed, resolve_seed
 from gymloom.data.datasets import DATASETS, load_dataset
 from gymloom.data.streams.kinds import STREAMS, Variants
-from gymloom.data.streams.sources import largest_value, read_sources
+from gymloom.data.streams.sources import is_dataset, largest_value, read_sources
 from gymloom.data.streams.task import Parts, Task
 
 SCENARIOS = ("task", "domain", "class")
@@ -26,25 +27,29 @@ def task_stream(
     test: Any = None,
     gradual: float = 0.0,
     scale: bool | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
 ) -> list[Task]:
     """A list of tasks, each with `.train`, `.validation`, `.test` and `.classes`.
 
     Args:
-        dataset: a bundled name, an (X, y) pair, or a list of such pairs, which are then the tasks.
+        dataset: a bundled name, an (X, y) pair of arrays or CPU tensors, or a PyTorch Dataset of
+            (input, label) examples, which is read once. A list of pairs or Datasets is taken as the tasks.
         stream: "permuted" (the default), "rotated", "split", "covariate", "prior" or "concept".
         n_tasks: 4 unless given; a split stream has one for every two classes, up to 5.
         scenario: for tasks with their own classes. "task": the task is given at test time. "domain": tasks
             share their outputs, numbered from 0. "class" (the default): all classes compete.
-        test: an official test set as (X, y), or one for each of your tasks.
+        test: an official test set, in the same form as `dataset`, or one for each of your tasks.
         gradual: the share of each task over which the previous one fades out; 0 changes abruptly.
         scale: bring images into [0, 1] and standardise tables. By default, only bundled data is scaled.
+        seed: fixes the division of the rows, and the transforms.
     """
     plan = StreamPlan(dataset, stream, n_tasks, scenario, test, gradual, scale)
-    return plan.tasks(np.random.default_rng(count("seed", seed)))
+    return plan.tasks(np.random.default_rng(resolve_seed(seed)))
 
 
 class StreamPlan:
+    """The checked arguments of `task_stream`, from which `tasks` makes a stream for each generator."""
+
     def __init__(
         self,
         dataset: Any,
@@ -59,7 +64,7 @@ class StreamPlan:
         self.fade = number("gradual", gradual, 0, 1)
         self.stream: str | None = None
         self.ready: list[Task] = []
-        if isinstance(dataset, list | tuple) and all(map(_is_task, dataset)):
+        if is_task_list(dataset):
             if stream is not None or n_tasks not in (None, len(dataset)):
                 raise ValueError("your list of tasks is the stream, so leave out stream= and n_tasks=")
             self.n_tasks = count("the number of tasks", len(dataset), 1, MOST_TASKS)
@@ -67,9 +72,9 @@ class StreamPlan:
                 self._keep(list(dataset), test)
                 return
             pairs, names = list(dataset), [f"task {i}" for i in range(len(dataset))]
-            tests = [None] * len(pairs) if test is None else list(test)
-            if len(tests) != len(pairs):
-                raise ValueError(f"test must hold an (X, y) pair for each of the {len(pairs)} tasks")
+            tests = [None] * len(pairs) if test is None else test
+            if not isinstance(tests, list | tuple) or len(tests) != len(pairs):
+                raise ValueError(f"test must be a list with a test set for each of the {len(pairs)} tasks")
         else:
             self.stream = one_of("stream", "permuted" if stream is None else stream, STREAMS)
             if isinstance(dataset, str):
@@ -77,7 +82,7 @@ class StreamPlan:
                     raise ValueError("test= goes with your own (X, y), not with a bundled dataset")
                 dataset, scale = load_dataset(one_of("dataset", dataset, DATASETS)), scale is not False
             pairs, tests, names = [dataset], [test], ["the dataset"]
-        self.sources = read_sources(pairs, tests, names, bool(scale))
+        self.sources = read_sources(pairs, list(tests), names, bool(scale))
         self.largest = max(
             largest_value(s.X) for source in self.sources for s in (source.rows, source.test) if s
         )
@@ -107,16 +112,19 @@ class StreamPlan:
         if self.ready:
             return list(self.ready)
         tasks = []
+        if self.stream is None:
+            classes = [source.classes for source in self.sources]
+        elif self.stream == "split":
+            classes = np.array_split(self.sources[0].classes, self.n_tasks)
+        else:
+            classes = [self.sources[0].classes] * self.n_tasks
         for i, (name, parts, transform) in enumerate(self._variants(rng)):
             for role, part in parts._asdict().items():
                 if not len(part.rows):
                     raise ValueError(
                         f"task {i} is empty: it has no {role} rows. Give more rows or fewer tasks"
                     )
-            classes = self.sources[0 if self.stream else i].classes
-            if self.stream == "split":
-                classes = np.array_split(classes, self.n_tasks)[i]
-            tasks.append(Task(name, parts, classes, self.largest, transform))
+            tasks.append(Task(name, parts, classes[i], self.largest, transform))
         tasks = self._in_scenario(tasks)
         for i in range(1, len(tasks) if self.fade else 0):
             tasks[i] = replace(tasks[i], previous=replace(tasks[i - 1], previous=None), fade=self.fade)
@@ -152,7 +160,12 @@ def _renumbered(task: Task) -> Task:
     return replace(task, parts=parts, classes=np.arange(len(task.classes)))
 
 
+def is_task_list(dataset: Any) -> bool:
+    """Whether this is several tasks, and not one dataset to make tasks from."""
+    return isinstance(dataset, list | tuple) and all(map(_is_task, dataset))
+
+
 def _is_task(item: Any) -> bool:
     if isinstance(item, list | tuple) and len(item) == 2:
         return np.ndim(item[1]) > 0 and (isinstance(item, tuple) or np.ndim(item[0]) > 1)
-    return isinstance(item, Task)
+    return isinstance(item, Task) or is_dataset(item)

@@ -1,11 +1,13 @@
 """The labelled rows that a stream is made from: checked once, and divided anew for each seed."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
+from gymloom.core.memory import require_memory
 from gymloom.data.streams.images import image_layout
 from gymloom.data.streams.task import Part, Parts, Split
 
@@ -49,10 +51,13 @@ def read_sources(pairs: list[Any], tests: list[Any], names: list[str], scale: bo
     every = [split for split in (*rows, *held) if split is not None]
     labels = np.result_type(*{split.y.dtype for split in every})
     features = np.result_type(np.float32, *{split.X.dtype for split in every})
+    # Scaling passes through double precision.
+    size = sum(split.X.size for split in every) * (16 if scale else features.itemsize)
+    require_memory(size, "a stream's copy of the data")
     centre, spread = _scaling(first.X) if scale else (0, 1)
 
     def prepared(split: Split) -> Split:
-        X = ((split.X - centre) / spread).astype(np.float32) if scale else split.X.astype(features)
+        X = ((split.X - centre) / spread).astype(np.float32) if scale else split.X.astype(features, "C")
         return Split(np.ascontiguousarray(X), split.y.astype(labels))
 
     sources = []
@@ -67,10 +72,41 @@ def read_sources(pairs: list[Any], tests: list[Any], names: list[str], scale: bo
     return sources
 
 
+def is_dataset(data: Any) -> bool:
+    """Whether this hands out examples by number, as PyTorch's Dataset does, and is no array or container."""
+    is_other = hasattr(data, "__array__") or isinstance(data, list | tuple | range | str | Mapping)
+    return hasattr(data, "__getitem__") and hasattr(data, "__len__") and not is_other
+
+
+def _examples(dataset: Any, name: str) -> tuple[np.ndarray, list[Any]]:
+    """Read a Dataset into one array. What follows the label in an example, such as a task's number, is dropped."""
+    X, y = np.empty(0), []
+    for i in range(n_rows := len(dataset)):
+        example = dataset[i]
+        if not isinstance(example, tuple | list) or len(example) < 2:
+            raise TypeError(f"{name} must give (input, label) examples, not {type(example).__name__}")
+        row = np.asarray(example[0])
+        if i == 0:
+            require_memory(n_rows * row.nbytes, f"reading the {n_rows:,} examples of {name}")
+            X = np.empty((n_rows, *row.shape), row.dtype)
+        if row.shape != X.shape[1:] or not np.can_cast(row.dtype, X.dtype):
+            raise ValueError(
+                f"the inputs of {name} must be alike: example {i} is {row.dtype} of shape {row.shape}, "
+                f"and the first is {X.dtype} of shape {X.shape[1:]}"
+            )
+        X[i] = row
+        y.append(np.asarray(example[1]).tolist())
+    return X, y
+
+
 def _checked(pair: Any, name: str) -> Split:
+    pair = _examples(pair, name) if is_dataset(pair) else pair
     if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise TypeError(f"{name} must be an (X, y) pair, not {type(pair).__name__}")
-    if np.size(pair[1]) == 0:
+        hint = "; pass its `.dataset`" if hasattr(pair, "dataset") else ""
+        raise TypeError(
+            f"{name} must be an (X, y) pair or a Dataset with a length, not {type(pair).__name__}{hint}"
+        )
+    if 0 in np.shape(pair[1]):
         raise ValueError(f"{name} is empty: it has no rows")
     try:
         X, y = check_array(pair[0], allow_nd=True, input_name="X"), column_or_1d(pair[1])

@@ -31,7 +31,12 @@ class Parts(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """`train`, `validation` and `test` are (X, y) pairs; `classes` are the labels that this task uses."""
+    """One task, as `task_stream` makes it. `train`, `validation` and `test` are new (X, y) pairs each time.
+
+    Attributes:
+        name: such as "permutation 2" or "classes 4, 5".
+        classes: the labels that this task uses, in order.
+    """
 
     name: str
     parts: Parts
@@ -44,28 +49,38 @@ class Task:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one row."""
         return self.parts.train.X.shape[1:]
 
     @property
+    def dtype(self) -> np.dtype:
+        """The rows' type: float32, unless the data needs float64."""
+        return self.parts.train.X.dtype
+
+    @property
     def n_train(self) -> int:
+        """The number of training rows."""
         return len(self.parts.train.rows)
 
     @property
     def train(self) -> Split:
-        """In order of arrival: in a gradual stream, the early rows are mostly the previous task's."""
+        """The training rows as they arrive: in a gradual stream, early ones are mostly the previous task's."""
         return self._fade_in(
             self._made(self.parts.train), np.random.default_rng(self.parts.train.rows[:8]), 0, 1
         )
 
     @property
     def validation(self) -> Split:
+        """Held-out rows, to tune on."""
         return self._made(self.parts.validation)
 
     @property
     def test(self) -> Split:
+        """Held-out rows, to report on."""
         return self._made(self.parts.test)
 
     def first_validation_rows(self, n: int) -> Split:
+        """The start of `validation`, without making the rest."""
         return self._made(self.parts.validation.where(slice(n)))
 
     def draw(self, n: int, rng: np.random.Generator, start: float = 0.0, stop: float = 1.0) -> Split:

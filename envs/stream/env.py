@@ -24,16 +24,18 @@ DEFAULT_RATE = 0.01  # above the network's own, because a task lasts only 80 upd
 class TaskStreamEnv(ViewedEnv):
     """Run a learner through a stream of tasks, and decide how it treats each batch.
 
-    Actions: `action_names`. idle; train; train under EWC's penalty; train with as many rows replayed from
-        memory; consolidate what was last trained on. `action_masks()` marks those that the learner has.
-    Observations: a Box, named by `feature_names`, or one of 640 states with observation="discrete".
-    Rewards: the mean validation accuracy on the tasks seen so far, less the action's cost.
-    Ending: the stream's end terminates. The last `info` has `accuracy_matrix` and `metrics`, on test data.
+    The actions are `action_names`: idle; train; train under EWC's penalty; train with as many rows replayed
+    from memory; consolidate what was last trained on. The observation is a Box, named by `feature_names`.
+    The reward is the mean validation accuracy on the tasks seen so far, less the action's cost. The stream's
+    end terminates, and the last `info` has `accuracy_matrix` and `metrics`, on test data.
 
     Args:
         dataset, stream, n_tasks, scenario, test, gradual: as in `gymloom.data.task_stream`.
         learner: anything with `partial_fit` and `predict`; by default a ContinualMLP. Each reset copies it.
         memory: rows kept for replay; 0 takes replay away.
+        steps_per_task: the batches in a task.
+        batch_size: the random training rows in a batch.
+        observation: "box", or "discrete" for one of 640 states.
         cost: the price of training on one batch. The other actions cost in proportion to their arithmetic.
         show_task: False hides the changes of task, and moves them by up to a third of a task.
         validation_size: the most rows of each task that the reward is measured on.
@@ -90,9 +92,11 @@ class TaskStreamEnv(ViewedEnv):
         has_ewc = hasattr(self._rules.learner, "consolidate")
         self._mask = np.array([True, True, has_ewc, self._rules.memory > 0, has_ewc], dtype=np.int8)
         self._episode: Episode | None = None
+        self._is_mid_step = False
 
     @property
     def episode(self) -> Episode:
+        """The state of the present episode."""
         if self._episode is None:
             raise gym.error.ResetNeeded("call reset() first")
         return self._episode
@@ -108,20 +112,29 @@ class TaskStreamEnv(ViewedEnv):
         return {name: self.cost * work for name, work in zip(ACTION_NAMES, self.episode.work, strict=True)}
 
     def action_masks(self) -> np.ndarray:
+        """Which actions this learner and this memory allow."""
         return self._mask.astype(bool)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        """Draw a new stream, and start from a copy of the learner as it was given."""
+        self._is_mid_step = True
         super().reset(seed=seed)
         self._episode = Episode(self._plan.tasks(self.np_random), self._rules, self.np_random)
+        self._is_mid_step = False
         return self._look(self._episode, {})
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Treat the present batch as `action` says, and show the next."""
         episode = self.episode
+        if self._is_mid_step:
+            raise gym.error.ResetNeeded("the last step or reset never finished; call reset()")
         if episode.ended:
             raise gym.error.ResetNeeded("the stream has ended; call reset()")
         if not 0 <= (index := operator.index(action)) < len(ACTION_NAMES):
             raise ValueError(f"action must be from 0 to {len(ACTION_NAMES) - 1}, not {action!r}")
+        self._is_mid_step = True  # Ctrl-C or the learner's error would leave the counts out of step
         done, accuracy = episode.act(index)
+        self._is_mid_step = False
         cost = self.cost * episode.work[done]
         info: dict[str, Any] = {"action": ACTION_NAMES[done], "validation_accuracy": accuracy, "cost": cost}
         if episode.ended:

@@ -52,7 +52,7 @@ def _levels(values: np.ndarray) -> np.ndarray:
 
 
 def _draw_batch(surface: pygame.Surface, episode: Episode) -> None:
-    X, codes = episode.batch
+    X, codes = episode.batch[0].reshape(len(episode.batch[0]), -1), episode.batch[1]
     shape = episode.tasks[0].shape
     if shape == (2,):
         pygame.draw.rect(surface, TILE, BATCH, width=1)

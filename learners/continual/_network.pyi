@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 
 MOST_LAYERS: int
@@ -6,6 +8,7 @@ class Network:
     sizes: tuple[int, ...]
     state: np.ndarray
     heads: np.ndarray
+    lock: threading.Lock
     def __init__(
         self,
         sizes: tuple[int, ...],

@@ -4,12 +4,14 @@ Parameters are one vector: each layer's (inputs, outputs) weights, then its bias
 a head, and a row's softmax runs over the head of its label alone.
 """
 
+import threading
+
 import numpy as np
 
 cimport cython
 from blockwise cimport BLOCK, allow_interrupt, softmax, store_rows
 from compiler cimport cloned_void
-from libc.math cimport INFINITY, pow, sqrt, sqrtf
+from libc.math cimport INFINITY, fabsf, pow, sqrt, sqrtf
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
@@ -34,6 +36,14 @@ cdef inline cloned_void silence_inactive(float* errors, const float* values, Py_
     for i in range(n):
         error = errors[i]
         errors[i] = error if values[i] > <float>0 else <float>0
+
+
+cdef inline bint all_finite(const float* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int finite = 1
+    for i in range(n):
+        finite &= fabsf(values[i]) < <float>INFINITY
+    return finite
 
 
 cdef inline cloned_void add_rows(const float* rows, int n, int width, float* total) noexcept nogil:
@@ -80,10 +90,13 @@ cdef struct Scratch:
 
 @cython.final
 cdef class Network:
-    """`state` has five rows: the weights, Adam's two moments, EWC's Fisher diagonal and its anchor."""
+    """`state` has five rows: the weights, Adam's two moments, EWC's Fisher diagonal and its anchor.
+
+    Whoever changes the state holds `lock`.
+    """
 
     cdef readonly tuple sizes
-    cdef readonly object state, heads
+    cdef readonly object state, heads, lock
     cdef float[:, ::1] _state
     cdef const Py_ssize_t[::1] _heads
     cdef int[MOST_LAYERS + 1] width
@@ -103,6 +116,7 @@ cdef class Network:
         self.n_values, self.n_classes = sum(sizes), len(heads)
         self._heads = self.heads = np.array(heads, dtype=np.intp)
         self._state = self.state = np.zeros((5, self.n_weights), dtype=np.float32)
+        self.lock = threading.Lock()
         if state is not None:
             self.state[:] = state
 
@@ -130,7 +144,7 @@ cdef class Network:
         scratch.gradient = scratch.values[self.depth] + n_scores
         return 0
 
-    cdef void forward(self, Scratch* scratch, const float* rows, int n) noexcept nogil:
+    cdef int forward(self, Scratch* scratch, const float* rows, int n) except -1 nogil:
         cdef Py_ssize_t layer, i
         cdef int inputs, outputs
         cdef float* weights
@@ -145,6 +159,12 @@ cdef class Network:
             if layer + 1 < self.depth:
                 rectify(out, <Py_ssize_t>n * outputs)
             rows = out
+        # NaN loses no comparison, so it would count as a right answer.
+        if not all_finite(rows, <Py_ssize_t>n * self.n_classes):
+            raise ValueError(
+                "the network's outputs have NaN or infinity; rescale X or lower learning_rate_init, and fit again"
+            )
+        return 0
 
     cdef void normalise(
         self, Scratch* scratch, const Py_ssize_t* codes, Py_ssize_t n, double* log_total

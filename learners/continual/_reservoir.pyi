@@ -5,8 +5,7 @@ def admit(
     slots: np.ndarray,
     held: np.ndarray,
     seen: np.ndarray,
-    filled: int,
-    rng: int,
+    state: np.ndarray,
     rows: np.ndarray,
     kept: np.ndarray,
-) -> tuple[int, int]: ...
+) -> None: ...

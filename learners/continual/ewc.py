@@ -29,7 +29,8 @@ def fisher_diagonal(network: Network, X: np.ndarray, codes: np.ndarray | None) -
     `codes` only pick each row's head.
     """
     sizes, total = network.sizes, np.zeros(network.state.shape[1])
-    require_memory(40 * sizes[-1] * max(sizes[1:]), f"the Fisher information of {sizes[-1]:,} classes")
+    at_once = min(len(X), BLOCK) * sum(sizes) + sizes[-1] * max(sizes[1:-1], default=0)
+    require_memory(32 * at_once, f"the Fisher information of a network of sizes {sizes}")
     weights, sums = layers(network.state[WEIGHTS], sizes), layers(total, sizes)
     for start in range(0, len(X), BLOCK):
         rows = slice(start, start + BLOCK)
@@ -47,23 +48,32 @@ def fisher_diagonal(network: Network, X: np.ndarray, codes: np.ndarray | None) -
 
 
 def _squared_errors(weights: list[np.ndarray], inputs: list[np.ndarray], p: np.ndarray) -> list[np.ndarray]:
-    """For each layer, each row's expected squared error at each unit, with the label drawn from `p`."""
-    widths, one_hot = [layer.shape[1] for layer in weights], np.eye(p.shape[1])
+    """For each layer, each row's expected squared error at each unit, with the label drawn from `p`.
+
+    With label y the outputs' error is p - one_hot(y). Its expected square is p (1 - p), and a layer down it
+    is the mean of the classes' weights less y's own, so no matrix of classes by classes is needed.
+    """
+    p = np.where(p < 1e-24, 0, p)  # or products would be subnormal numbers, which are slow
+    at_outputs, widths = (p * (1 - p)).astype(np.float32), [layer.shape[1] for layer in weights[:-1]]
+    if not widths:
+        return [at_outputs]
     squares = [np.empty((len(p), width), np.float32) for width in widths]
     active = [(values > 0).astype(np.float32) for values in inputs[1:]]
-    step = max(1, CACHED_ERRORS // (widths[-1] * max(widths)))
+    of_class = np.ascontiguousarray(weights[-1][:-1].T)
+    mean, root = (p @ of_class).astype(np.float32), np.sqrt(p).astype(np.float32)
+    step = max(1, CACHED_ERRORS // (p.shape[1] * max(widths)))
     for start in range(0, len(p), step):
         rows = slice(start, start + step)
-        # errors[i, y] is the outputs' error if row i had label y, scaled so that its square weighs p(y).
-        errors = np.sqrt(p[rows, :, None]) * (p[rows, None, :] - one_hot)
-        errors = np.where(abs(errors) < 1e-12, 0, errors).astype(np.float32)
-        for depth in reversed(range(len(weights))):
+        # errors[i, y] is a layer's error if row i had label y, scaled so that its square weighs p(y).
+        errors = mean[rows, None, :] - of_class
+        errors *= root[rows, :, None]
+        for depth in reversed(range(len(widths))):
+            errors *= active[depth][rows, None, :]
             np.einsum("iyj,iyj->ij", errors, errors, out=squares[depth][rows])
             if depth:
                 below = errors.reshape(-1, widths[depth]) @ weights[depth][:-1].T
                 errors = below.reshape(*errors.shape[:2], -1)
-                errors *= active[depth - 1][rows, None, :]
-    return squares
+    return [*squares, at_outputs]
 
 
 def add_penalty(network: Network, new: np.ndarray, decay: float | None) -> None:
@@ -73,7 +83,9 @@ def add_penalty(network: Network, new: np.ndarray, decay: float | None) -> None:
     precision-weighted mean of their anchors. Otherwise old precision fades, and the anchor is the newest.
     """
     weights, old, anchor = network.state[WEIGHTS], network.state[FISHER], network.state[ANCHOR]
+    if not np.isfinite(new).all():
+        raise ValueError("the Fisher information is not finite: the weights are NaN, or far too large")
     total = new + (1 if decay is None else decay) * old
     kept = np.divide(old, total, out=np.zeros_like(total), where=total > 0) if decay is None else 0
-    anchor[:] = weights + kept * (anchor - weights)
-    old[:] = np.where(total < 1e-25, 0, np.minimum(total, 1e30))
+    fisher = np.where(total < 1e-25, 0, np.minimum(total, 1e30))
+    network.state[[FISHER, ANCHOR]] = fisher, weights + kept * (anchor - weights)

@@ -6,12 +6,15 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 
 from gymloom.data.streams.task import Task
-from gymloom.learners.continual.mlp import ContinualMLP, codes_in, single_precision
+from gymloom.learners.continual.incremental import IncrementalLearner, codes_in
+from gymloom.learners.continual.mlp import ContinualMLP, single_precision
 
-Rows = tuple[np.ndarray, np.ndarray]  # flat features, and class codes
+Rows = tuple[np.ndarray, np.ndarray]  # features as the learner takes them, and class codes
 
 # Arithmetic operations on each parameter, counted in adam_step.
 ADAM_OPERATIONS, PENALTY_OPERATIONS = 15, 6
@@ -28,11 +31,11 @@ class Work(NamedTuple):
 class Trainee:
     """Any learner with `partial_fit` and `predict`, through its public methods."""
 
-    dtype: type = np.float64
-
     def __init__(self, learner: Any, tasks: Sequence[Task]) -> None:
         self.learner, self.can_consolidate = learner, hasattr(learner, "consolidate")
-        self.width = math.prod(tasks[0].shape)
+        self.shape, self.dtype = tasks[0].shape, np.result_type(*{task.dtype for task in tasks})
+        if isinstance(learner, BaseEstimator) and not get_tags(learner).input_tags.three_d_array:
+            self.shape, self.dtype = (math.prod(self.shape),), np.dtype(np.float64)
         labels = np.unique(np.concatenate([task.classes for task in tasks]))
         # A pretrained learner may know more classes than the stream has.
         self.classes = np.asarray(getattr(learner, "classes_", labels))
@@ -42,10 +45,16 @@ class Trainee:
             if task.has_own_head:
                 self.heads[codes_in(self.classes, task.classes)] = head
         self._trained = False
+        self._knows_heads = isinstance(learner, IncrementalLearner)
+        if self._knows_heads:
+            # Started now, it is scored from the first on the weights that it came with.
+            if not learner.__sklearn_is_fitted__():
+                learner._start(self.shape, self.classes, self.heads.copy())
+            learner.heads_[:] = self.heads
 
     def encode(self, split: tuple[np.ndarray, np.ndarray]) -> Rows:
         X, y = split
-        return np.ascontiguousarray(X.reshape(len(X), -1), self.dtype), self.classes.searchsorted(y)
+        return np.ascontiguousarray(X.reshape(-1, *self.shape), self.dtype), self.classes.searchsorted(y)
 
     def train(self, X: np.ndarray, codes: np.ndarray, ewc: bool) -> None:
         options = {"ewc": ewc} if self.can_consolidate else {}
@@ -53,14 +62,17 @@ class Trainee:
         self._trained = True
 
     def consolidate(self, X: np.ndarray, codes: np.ndarray) -> None:
-        self.learner.consolidate(X)
+        if self._knows_heads:
+            self.learner.consolidate(X, self.classes[codes])
+        else:
+            self.learner.consolidate(X)
 
     def assess(self, X: np.ndarray, codes: np.ndarray, with_loss: bool = False) -> tuple[float, float]:
         """Accuracy and cross-entropy within each row's head. A learner that can't predict yet guesses."""
         allowed = self.heads == self.heads[codes, None]
         try:
             if hasattr(self.learner, "predict_proba"):
-                weights = np.nan_to_num(self.learner.predict_proba(X))
+                weights = np.nan_to_num(np.asarray(self.learner.predict_proba(X)))
             else:
                 weights = self.classes == np.asarray(self.learner.predict(X)).reshape(-1, 1)
         except NotFittedError:
@@ -68,6 +80,11 @@ class Trainee:
                 raise
             options = allowed.sum(axis=1)
             return float(np.mean(1 / options)), float(np.log(options).mean())
+        if weights.shape != allowed.shape:
+            raise ValueError(
+                f"the learner's predictions have shape {weights.shape}; expected one a row, for each of "
+                f"the stream's {len(self.classes)} classes in sorted order"
+            )
         accuracy = float(np.mean(np.where(allowed, weights, -1).argmax(axis=1) == codes))
         if not with_loss:
             return accuracy, 0.0
@@ -83,18 +100,14 @@ class Trainee:
 class OwnTrainee(Trainee):
     """A ContinualMLP, through the kernels behind its public methods: the stream's rows are already checked."""
 
-    dtype = np.float32
-
     def __init__(self, learner: ContinualMLP, tasks: Sequence[Task]) -> None:
         super().__init__(learner, tasks)
         single_precision(np.array([max(task.largest_value for task in tasks)]))
-        if not learner.__sklearn_is_fitted__():
-            learner._start(self.width, self.classes, self.heads)
-        elif learner.n_features_in_ != self.width:
+        self.dtype = np.dtype(np.float32)
+        if learner.n_features_in_ != self.shape[0]:
             raise ValueError(
-                f"the learner takes {learner.n_features_in_} features; the tasks have {self.width}"
+                f"the learner takes {learner.n_features_in_} features; the tasks have {self.shape[0]}"
             )
-        learner._network.heads[:] = self.heads
 
     def train(self, X: np.ndarray, codes: np.ndarray, ewc: bool) -> None:
         self.learner._train(X, codes, ewc)
@@ -123,7 +136,8 @@ def check_learner(learner: Any) -> Any:
         if not hasattr(learner, method):
             raise TypeError(
                 f"a stream's learner needs {method}, which {type(learner).__name__} lacks; "
-                "ContinualMLP and scikit-learn's SGDClassifier and MLPClassifier have it"
+                "use ContinualMLP or scikit-learn's SGDClassifier, or wrap a PyTorch module in "
+                "gymloom.learners.neural.StreamNetwork"
             )
     return learner
 

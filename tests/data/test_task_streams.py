@@ -1,10 +1,12 @@
 import copy
 import pickle
+import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -36,6 +38,64 @@ def test_no_row_that_any_task_trains_on_is_held_out_by_another(stream, n_tasks, 
     train, validation, test = ({i for task in tasks for i in splits(task)[k].X[:, 0]} for k in range(3))
     assert not train & validation
     assert not (train | validation) & test
+
+
+@given(
+    st.sampled_from(list(STREAMS)),
+    st.sampled_from([(2,), (25,), (5, 3), (2, 3, 4), (4, 3, 2)]),
+    st.sampled_from([np.uint8, np.int64, np.float32, np.float64]),
+    st.lists(st.sampled_from([-1, 0, 7, 300]), min_size=1, max_size=30),
+    st.integers(1, 5),
+    st.sampled_from([None, "task", "domain", "class"]),
+    st.sampled_from([0, 0.3, 1]),
+)
+@settings(max_examples=200)
+def test_any_stream_is_well_formed_or_refused(stream, shape, dtype, labels, n_tasks, scenario, gradual):
+    y = np.repeat(labels, 10)
+    X = np.random.default_rng(0).integers(200, size=(len(y), *shape)).astype(dtype)
+    try:
+        tasks = task_stream((X, y), stream, n_tasks, scenario, gradual=gradual, scale=n_tasks % 2)
+    except ValueError as error:
+        if not re.search(
+            "single class|is empty|more tasks than|two classes or more|of their own", str(error)
+        ):
+            raise
+        return
+    assert len(tasks) == n_tasks
+    for before, task in pairwise([tasks[0], *tasks]):
+        for split in (*splits(task), task.draw(7, np.random.default_rng(0))):
+            assert (split.X.shape, split.X.dtype) == ((len(split.y), *shape), task.dtype)
+            assert np.isfinite(split.X).all()
+            assert set() < set(split.y) <= {*task.classes, *(before.classes if gradual else ())}
+        assert set(task.test.y) <= set(task.classes)
+
+
+class Examples:
+    """The least that a PyTorch Dataset has."""
+
+    def __init__(self, example, n=10):
+        self.example, self.n = example, n
+
+    def __len__(self):
+        return self.n
+
+    def __getitem__(self, i):
+        return self.example(i)
+
+
+def test_a_dataset_is_read_example_by_example(memory_cap):
+    task = task_stream(Examples(lambda i: ([[i, -i]], ["cat", "dog"][i % 2], "more")))[0]
+    assert task.shape == (1, 2)
+    assert task.train.y.tolist() == [["cat", "dog"][int(row[0, 0]) % 2] for row in task.train.X]
+    for example, message in [
+        (lambda i: (np.zeros(i + 1), i), r"example 1 is float64 of shape \(2,\)"),
+        (lambda i: ([i / 2 or 0], i), "example 1 is float64"),
+        (lambda i: {"image": [i]}, r"must give \(input, label\) examples, not dict"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            task_stream(Examples(example))
+    with memory_cap(), pytest.raises(MemoryError, match="1,000,000 examples"):
+        task_stream(Examples(lambda i: (np.zeros(1000), i), 10**6))
 
 
 def test_each_class_is_divided_three_to_one_to_one():

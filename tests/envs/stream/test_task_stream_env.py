@@ -1,6 +1,5 @@
 import copy
 import pickle
-import tracemalloc
 
 import gymnasium as gym
 import numpy as np
@@ -141,8 +140,14 @@ def test_a_foreign_learner_is_driven_through_its_public_methods():
     given = Recorder()
     env = make(dataset=(X.reshape(-1, 8, 8), Y), stream="split", learner=given, steps_per_task=2)
     play(env, [TRAIN, CONSOLIDATE, TRAIN_EWC, REPLAY, CONSOLIDATE])
-    batch = (128, 64)
-    expected = [(batch, False, {0, 1}), batch, (batch, True, {2, 3}), ((256, 64), False, {0, 1, 2, 3}), batch]
+    batch = (128, 8, 8)
+    expected = [
+        (batch, False, {0, 1}),
+        batch,
+        (batch, True, {2, 3}),
+        ((256, 8, 8), False, {0, 1, 2, 3}),
+        batch,
+    ]
     assert env.unwrapped.learner.calls == expected
     assert given.calls == []
 
@@ -184,17 +189,25 @@ def test_the_rules_act_as_named_and_both_guards_beat_plain_training(observation)
     assert max(forgetting[1:]) < forgetting[0] - 0.1
 
 
-def test_memory_stays_flat_over_a_stream_ten_times_as_long():
-    peaks = []
+def test_the_state_does_not_grow_over_a_stream_ten_times_as_long():
+    sizes = []
     for steps_per_task in (50, 500):
-        env = make(steps_per_task=steps_per_task, batch_size=16)
-        tracemalloc.start()
-        env.reset(seed=0)
-        for step in range(4 * steps_per_task):
-            env.step(MIXED[step % 40])
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+        env = make(dataset="iris", steps_per_task=steps_per_task, batch_size=16)
+        play(env, MIXED * (steps_per_task // 10))
+        sizes.append(len(pickle.dumps(env)))
+    assert sizes[1] < sizes[0] + 100
+
+
+def test_ctrl_c_in_a_step_asks_for_a_reset_and_keeps_the_learner(ctrl_c):
+    env = make(learner=ContinualMLP((500, 500), batch_size=1), batch_size=5000, n_tasks=1)
+    first = env.reset(seed=0)
+    with ctrl_c():
+        env.step(TRAIN)
+    with pytest.raises(gym.error.ResetNeeded, match="never finished"):
+        env.step(IDLE)
+    assert env.unwrapped.learner.predict(X).shape == Y.shape
+    assert data_equivalence(env.reset(seed=0), first, exact=True)
+    assert env.step(IDLE)[4]["action"] == "idle"
 
 
 @pytest.mark.parametrize("dataset", ["digits", "moons", "wine", (X[:, :48].reshape(-1, 4, 4, 3), Y)])

@@ -55,7 +55,7 @@ def test_the_fisher_matches_autograd_sample_by_sample(hidden, heads):
 def test_training_matches_pytorchs_adam(hidden, heads):
     torch = pytest.importorskip("torch")
     model = ContinualMLP(hidden, batch_size=len(X), learning_rate_init=0.01, random_state=0)
-    model._start(5, np.arange(4), heads)
+    model._start((5,), np.arange(4), np.zeros(4) if heads is None else heads)
     weights = torch.tensor(flat(model), dtype=torch.float64, requires_grad=True)
     optimizer = torch.optim.Adam([weights], 0.01)
     for _ in range(10):

@@ -51,9 +51,20 @@ class Public(ContinualMLP):
     """A subclass goes through the public methods."""
 
 
-def test_the_fast_path_agrees_with_the_public_methods():
-    fast, public = (run_stream(kind(), task_stream(), epochs=1, memory=50) for kind in (ContinualMLP, Public))
+@pytest.mark.parametrize("arguments", [{}, {"stream": "split", "scenario": "task", "gradual": 0.5}])
+def test_the_fast_path_agrees_with_the_public_methods(arguments):
+    tasks = task_stream(**arguments)
+    fast, public = (run_stream(kind(), tasks, epochs=1, memory=50) for kind in (ContinualMLP, Public))
     np.testing.assert_array_equal(fast, public)
+
+
+def test_a_generator_seeds_a_run_and_a_bar_changes_nothing(capsys):
+    quiet, shown = (
+        run_stream(ContinualMLP(), task_stream(), epochs=1, seed=np.random.default_rng(1), progress_bar=show)
+        for show in (False, True)
+    )
+    np.testing.assert_array_equal(quiet, shown)
+    assert "100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("learner", [ContinualMLP(), Perceptron()])
@@ -77,6 +88,8 @@ def test_unfit_learners_are_refused():
     for learner, message in [(SVC(), "needs partial_fit"), (ContinualMLP, "an instance")]:
         with pytest.raises(TypeError, match=message):
             run_stream(learner, tasks)
+    with pytest.raises(TypeError, match="list of tasks"):
+        run_stream(ContinualMLP(), load_dataset("iris"))
     with pytest.raises(ValueError, match="label 3 is not among"):
         run_stream(ContinualMLP().fit(*load_dataset("iris")), tasks)
     with pytest.raises(ValueError, match="takes 4 features"):
