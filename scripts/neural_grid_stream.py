@@ -14,13 +14,13 @@ from gymloom.learners.neural import EWC
 ROLLOUT = 512
 
 
-def returns(strength: float, seed: int, steps_per_task: int) -> np.ndarray:
+def returns(ewc_lambda: float, seed: int, steps_per_task: int) -> np.ndarray:
     """R[i, j] is the greedy policy's exact return on task j, after task i."""
     env = gym.make("gymloom/GridStream-v0", steps_per_task=steps_per_task, show_task=True)
     # With less entropy, the first task's habits leave too little exploration to learn the next.
     tasks, agent = env.get_wrapper_attr("tasks"), make_agent("ppo", env, seed, ent_coef=0.2)
     policy, states, matrix = agent.model.policy, np.arange(tasks[0].n_states), []
-    ewc = EWC(policy, strength)
+    ewc = EWC(policy, ewc_lambda)
 
     def add_penalty(*_: Any) -> None:
         if ewc.fisher:
@@ -41,9 +41,7 @@ def returns(strength: float, seed: int, steps_per_task: int) -> np.ndarray:
 
 
 def trial(seed: int, steps_per_task: int = 10 * ROLLOUT) -> Scores:
-    return {
-        name: returns(strength, seed, steps_per_task) for name, strength in [("PPO", 0), ("with EWC", 100)]
-    }
+    return {name: returns(λ, seed, steps_per_task) for name, λ in [("PPO", 0), ("with EWC", 100)]}
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from gymloom.core.checks import number
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.inputs import Matrix
 from gymloom.learners.neural.base import HeadedClassifier
 from gymloom.learners.neural.modules import as_input, placement
@@ -44,7 +45,9 @@ class DANNClassifier(HeadedClassifier):
         network.adversary = adversary(network.head.in_features, 2).to(**placement(network))
         return network
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn from the source's rows and the target's together; y is -1 for the target's."""
         X, strength = self._rows(X, fitting=True), number("strength", self.strength, 0)
         self.classes_, codes = partial_labels(self, y, len(X))
         masks = (codes != UNLABELLED, codes == UNLABELLED)

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from gymloom.core.checks import count, one_of, positive
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.inputs import Matrix
 from gymloom.learners.neural.base import NeuralLearner
-from gymloom.learners.neural.modules import as_input, infer, main_output, own_copy, placement, probe
+from gymloom.learners.neural.modules import as_array, as_input, infer, main_output, own_copy, placement, probe
 from gymloom.learners.neural.networks import Standardize, default_body, dense, features, widths
-from gymloom.learners.neural.weights import as_array
 
 
 class Reconstructor(nn.Module):
@@ -55,9 +55,6 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralLearn
         n_components: the size of the default encoder's code.
         kind: "plain"; "denoising" adds Gaussian noise of `corruption` deviations; "masked" hides that share
             of the inputs, and is scored on the hidden ones alone.
-
-    Attributes:
-        encoder_: the trained encoder, which takes X as it is: a body for TransferClassifier.
     """
 
     encoder: nn.Module | None = None
@@ -84,7 +81,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralLearn
             network.units.calibrate(X)
         return network
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Learn to rebuild the rows of X. y is ignored."""
         kind = one_of("kind", self.kind, ("plain", "denoising", "masked"))
         corruption = positive("corruption", self.corruption, 1 if kind == "masked" else 100)
         X = self._rows(X, fitting=True)
@@ -123,6 +122,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeuralLearn
 
     @property
     def encoder_(self) -> nn.Module:
+        """The trained encoder, which takes X as it is, to be a body for TransferClassifier."""
         check_is_fitted(self)
         return self.network_.encoder
 

@@ -14,11 +14,13 @@ from torch.nn.functional import cross_entropy
 
 from gymloom.core.checks import count
 from gymloom.core.files import StrPath
-from gymloom.learners.base import Learner
-from gymloom.learners.inputs import Matrix
-from gymloom.learners.neural.modules import as_input, as_tensor, infer, main_output
+from gymloom.learners.base import Learner, from_one_fit
+from gymloom.learners.inputs import Matrix, seed_of
+from gymloom.learners.neural.modules import ONE_THREAD, as_array, as_input, as_tensor, infer, main_output
 from gymloom.learners.neural.training import Settings, batches, hold_out, seeded, train, usable_device
-from gymloom.learners.neural.weights import as_array, read_weights, restore, write_weights
+from gymloom.learners.neural.weights import read_weights, restore, write_weights
+
+FACTS = ("history_", "input_shape_", "n_features_in_", "feature_names_in_")
 
 # The loss of one batch of rows from each group, given the share of training done.
 BatchLoss = Callable[[list[Tensor], float], Tensor]
@@ -45,9 +47,7 @@ class NeuralLearner(Settings, Learner):
 
     def _rows(self, X: Matrix, *, fitting: bool) -> Tensor:
         """Check a table, or an array of images or sequences."""
-        if fitting:
-            self.__dict__.pop("network_", None)
-        else:
+        if not fitting:
             check_is_fitted(self)
         X = validate_data(self, as_array(X) if isinstance(X, Tensor) else X, reset=fitting, allow_nd=True)
         if fitting:
@@ -59,9 +59,8 @@ class NeuralLearner(Settings, Learner):
     @contextmanager
     def _fitting(self, X: Tensor | None) -> Iterator[Any]:
         """Yield a new network under this estimator's seed, and keep it if nothing goes wrong."""
-        self.__dict__.pop("network_", None)
         device = usable_device(self.device)
-        with seeded(self.random_state, device):
+        with seeded(seed_of(self.random_state), device):
             network = self._build(X).to(device)
             yield network
         self.network_ = network.eval()
@@ -76,16 +75,22 @@ class NeuralLearner(Settings, Learner):
 
         self.history_ = train(network, losses, self)
 
+    def _state(self) -> dict[str, Tensor]:
+        """The tensors that are saved."""
+        return self.network_.state_dict()
+
+    def _restore(self, state: dict[str, Tensor], path: StrPath) -> None:
+        restore(self.network_, state, path)
+
     def save(self, path: StrPath) -> None:
         """Save the arguments and the weights, without pickle. Modules and functions are code, and stay out."""
         check_is_fitted(self)
         arguments = self.get_params(deep=False)
         del arguments["device"]
-        if isinstance(self.random_state, np.random.RandomState):
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             arguments["random_state"] = None
         code = [name for name, value in arguments.items() if callable(value)]
-        names = ("history_", "input_shape_", "n_features_in_", "feature_names_in_", *self._facts)
-        facts = {name: vars(self)[name] for name in names if name in vars(self)}
+        facts = {name: vars(self)[name] for name in (*FACTS, *self._facts) if name in vars(self)}
         header = {
             "neural": type(self).__name__,
             "arguments": {name: value for name, value in arguments.items() if name not in code},
@@ -93,24 +98,25 @@ class NeuralLearner(Settings, Learner):
             "facts": facts,
             "arrays": {name: fact.dtype.str for name, fact in facts.items() if isinstance(fact, np.ndarray)},
         }
-        write_weights(path, json.loads(json.dumps(header, default=_plain)), self.network_)
+        with ONE_THREAD:
+            write_weights(path, json.loads(json.dumps(header, default=_plain)), self._state())
 
     @classmethod
     def load(cls, path: StrPath, **arguments: Any) -> Self:
         """Load what `save` saved. Pass your own modules again, with any weights, and a `device` if you like."""
         header, weights = read_weights(path, cls.__name__)
         try:
-            missing = [name for name in header["code"] if name not in arguments]
-            saved, facts = dict(header["arguments"]), dict(header["facts"])
+            if missing := [name for name in header["code"] if name not in arguments]:
+                raise TypeError(f"it holds weights and no code; pass {missing[0]}= to load, as it was built")
+            model, facts = cls(**{**header["arguments"], **arguments}), dict(header["facts"])
             facts.update({name: np.array(facts[name], dtype) for name, dtype in header["arrays"].items()})
-        except (KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"{path} is damaged: its header is incomplete") from error
-        if missing:
-            raise ValueError(f"{path} holds weights and no code; pass {missing[0]}= to load, as it was built")
-        model = cls(**{**saved, **arguments})
-        model.__dict__.update(facts)
-        with model._fitting(None) as network:
-            restore(network, weights, path)
+            for name in (*(name for name in FACTS if name in facts), *cls._facts):
+                setattr(model, name, facts[name])
+            with model._fitting(None):
+                pass
+            model._restore(weights, path)
+        except (AttributeError, LookupError, RuntimeError, TypeError) as error:
+            raise ValueError(f"{path} is damaged, or doesn't fit these arguments: {error}") from error
         return model
 
 
@@ -138,6 +144,7 @@ class NeuralClassifier(ClassifierMixin, NeuralLearner):
         X = self._rows(X, fitting=False)
         return as_array(torch.softmax(infer(self.network_, X), dim=1))
 
+    @from_one_fit
     def predict(self, X: Matrix) -> np.ndarray:
         """Each row's most probable class."""
         codes = self.predict_proba(X).argmax(axis=1)

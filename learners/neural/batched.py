@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from gymloom.learners.neural.modules import main_output
+from gymloom.learners.neural.modules import ONE_THREAD, ctrl_c_deferred, main_output
 
 Weights = dict[str, Tensor]
 
@@ -22,8 +22,11 @@ def repeated(weights: Weights, n: int) -> Weights:
 
 @contextmanager
 def differentiable_kernels(module: nn.Module) -> Iterator[None]:
-    """Turn off fused attention and cuDNN's recurrent layers, which lack some of their derivatives."""
-    with ExitStack() as stack:
+    """Turn off fused attention and cuDNN's recurrent layers, which lack some of their derivatives.
+
+    The switches are the whole process's, so other threads wait.
+    """
+    with ONE_THREAD, ExitStack() as stack:
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)
@@ -48,10 +51,10 @@ class Copies(nn.Module):
         return main_output(self.calls[0](X))
 
     def run(self, weights: Weights, X: Tensor) -> Tensor:
-        buffers = repeated(dict(self.module.named_buffers()), len(X))
-        state = {**weights, **{name: buffer.clone() for name, buffer in buffers.items()}}
-        state = {f"module.{name}": value for name, value in state.items()}
-        with differentiable_kernels(self.module):
+        with ctrl_c_deferred(), differentiable_kernels(self.module):
+            buffers = repeated(dict(self.module.named_buffers()), len(X))
+            state = {**weights, **{name: buffer.clone() for name, buffer in buffers.items()}}
+            state = {f"module.{name}": value for name, value in state.items()}
             if self.vectorises:
                 try:
                     with warnings.catch_warnings():

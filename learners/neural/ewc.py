@@ -15,16 +15,22 @@ from gymloom.learners.neural.modules import placement, require_module
 class EWC:
     """Holds a module near its earlier tasks' weights: add `penalty()` to each step's loss.
 
-    The penalty is `Σ_tasks Σ_i (λ/2) F_ii (θ_i − θ*_i)²`, with λ the `strength`. A sum of parabolas is a
+    The penalty is `Σ_tasks Σ_i (λ/2) F_ii (θ_i − θ*_i)²`, with λ the `ewc_lambda`. A sum of parabolas is a
     parabola, so only one is kept, and neither time nor memory grows with the tasks. Parameters added since,
     and the new rows or columns of a layer that has grown, go unpenalised.
 
+    Args:
+        module: the network that you train. It is watched, not copied.
+        ewc_lambda: λ. A larger one forgets less, and learns less.
+        output: what the module gives, as in `fisher_diagonal`.
+
     Attributes:
-        fisher, anchor: by parameter name, the tasks' summed Fisher information, and the penalty's lowest point.
+        fisher: by parameter name, the tasks' summed Fisher information.
+        anchor: by parameter name, the penalty's lowest point.
     """
 
-    def __init__(self, module: nn.Module, strength: float = 100.0, *, output: str = "logits") -> None:
-        self.module, self.strength = require_module("module", module), number("strength", strength, 0)
+    def __init__(self, module: nn.Module, ewc_lambda: float = 100.0, *, output: str = "logits") -> None:
+        self.module, self.ewc_lambda = require_module("module", module), number("ewc_lambda", ewc_lambda, 0)
         self.output = one_of("output", output, FACTORS)
         self.fisher: dict[str, Tensor] = {}
         self.anchor: dict[str, Tensor] = {}
@@ -32,7 +38,9 @@ class EWC:
 
     def consolidate(self, data: Any, **options: Any) -> None:
         """Protect what the module now does on `data`. The options are `fisher_diagonal`'s, such as `forward`."""
-        found = fisher_diagonal(self.module, data, **{"output": self.output, **options})
+        self._protect(fisher_diagonal(self.module, data, **{"output": self.output, **options}))
+
+    def _protect(self, found: dict[str, Tensor]) -> None:
         fishers, anchors, floor = dict(self.fisher), dict(self.anchor), self._floor
         for name, fisher in found.items():
             anchor = self.module.get_parameter(name).detach().clone()
@@ -47,7 +55,7 @@ class EWC:
         self.fisher, self.anchor, self._floor = fishers, anchors, floor
 
     def penalty(self) -> Tensor:
-        """Zero until something is consolidated."""
+        """The term to add to a loss; zero until something is consolidated."""
         total = torch.tensor(self._floor, **placement(self.module))
         for name, weight in self.module.named_parameters():
             if name in self.fisher:
@@ -56,33 +64,36 @@ class EWC:
                     weight if weight.shape == anchor.shape else weight[_old_part(name, weight, anchor)]
                 ) - anchor
                 total = total + (fisher * gap.square()).sum()
-        return self.strength / 2 * total
+        return self.ewc_lambda / 2 * total
 
     def state_dict(self) -> dict[str, Tensor]:
+        """The penalty as named tensors, for `save_weights` or `torch.save`."""
         return {
-            "strength": torch.tensor(self.strength, dtype=torch.float64),
-            "floor": torch.tensor(self._floor, dtype=torch.float64),
             **{f"fisher.{name}": values for name, values in self.fisher.items()},
             **{f"anchor.{name}": values for name, values in self.anchor.items()},
+            "ewc_lambda": torch.tensor(self.ewc_lambda, dtype=torch.float64),
+            "floor": torch.tensor(self._floor, dtype=torch.float64),
         }
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Take the penalty that `state_dict` gave, for a module with the same parameters."""
+        device = placement(self.module)["device"]
         fisher, anchor = (
             {
-                key.removeprefix(prefix): value.clone()
+                key.removeprefix(prefix): value.to(device, copy=True)
                 for key, value in state.items()
                 if key.startswith(prefix)
             }
             for prefix in ("fisher.", "anchor.")
         )
         shapes = [{name: values.shape for name, values in part.items()} for part in (fisher, anchor)]
-        if not {"strength", "floor"} <= state.keys() or shapes[0] != shapes[1]:
+        if not {"ewc_lambda", "floor"} <= state.keys() or shapes[0] != shapes[1]:
             raise ValueError("this is not the state of an EWC")
         weights = dict(self.module.named_parameters())
         for name, values in anchor.items():
             _old_part(name, weights[one_of("parameter", name, weights)], values)
+        self.ewc_lambda, self._floor = state["ewc_lambda"].item(), state["floor"].item()
         self.fisher, self.anchor = fisher, anchor
-        self.strength, self._floor = state["strength"].item(), state["floor"].item()
 
 
 def _old_part(name: str, weight: Tensor, old: Tensor) -> tuple[slice, ...]:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from gymloom.core.checks import count, one_of
-from gymloom.learners.inputs import Seed
+from gymloom.core.seeds import Seed, resolve_seed
 from gymloom.learners.neural.batched import Copies, Weights, differentiable_kernels, repeated
 from gymloom.learners.neural.dense_layers import Call, Recorder, follow_rows, product, sole_uses
 from gymloom.learners.neural.likelihoods import FACTORS, check_outputs
@@ -16,6 +16,7 @@ from gymloom.learners.neural.modules import (
     apply,
     as_input,
     as_tensor,
+    ctrl_c_deferred,
     evaluating,
     placement,
     require_module,
@@ -34,9 +35,11 @@ def fisher_diagonal(
     output: str = "logits",
     forward: Callable[[Tensor], Any] | None = None,
     n_draws: int | None = None,
-    random_state: Seed = 0,
+    seed: Seed = 0,
 ) -> dict[str, Tensor]:
     """The Fisher information of each trainable parameter, by name, in evaluation mode.
+
+    The module keeps its modes, gradients and running statistics.
 
     Args:
         data: inputs, as an array, a Dataset, a DataLoader or any iterable of batches. Labels are ignored.
@@ -45,17 +48,18 @@ def fisher_diagonal(
         forward: a function from inputs to outputs to call in place of the module, such as one head.
         n_draws: None takes the exact expectation, at one backward pass an output. A number takes that many
             random passes, for an unbiased estimate.
+        seed: fixes those passes, and the order of a DataLoader that shuffles.
     """
-    weights = trainable(require_module("module", module))
-    draws = None if n_draws is None else count("n_draws", n_draws, 1)
-    sums, n_rows = _Sums(Copies(module, forward), weights, one_of("output", output, FACTORS), draws), 0
-    device = placement(module)["device"]
+    kind, draws = one_of("output", output, FACTORS), None if n_draws is None else count("n_draws", n_draws, 1)
+    device, n_rows = placement(require_module("module", module))["device"], 0
     with (
+        seeded(resolve_seed(seed), device),
         evaluating(module),
         torch.enable_grad(),
         differentiable_kernels(module),
-        seeded(random_state, device),
     ):
+        weights = trainable(module)
+        sums = _Sums(Copies(module, forward), weights, kind, draws)
         for X in _inputs(data):
             sums.add(as_input(module, X))
             n_rows += len(X)
@@ -97,7 +101,7 @@ class _Sums:
         self.row_wise: set[int] = set()
 
     def add(self, X: Tensor) -> None:
-        with Recorder() as recorder:
+        with ctrl_c_deferred(), Recorder() as recorder:
             outputs = apply(self.copies, X)
         outputs = outputs[:, None] if outputs.ndim == 1 else outputs
         check_outputs(outputs, self.output)

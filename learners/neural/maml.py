@@ -16,18 +16,13 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from gymloom.core.checks import count
 from gymloom.data.meta_tasks import TaskBatch
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.neural.adaptation import InnerLoop
 from gymloom.learners.neural.base import NeuralLearner
 from gymloom.learners.neural.losses import Loss
-from gymloom.learners.neural.modules import (
-    as_tensor,
-    evaluating,
-    own_copy,
-    probe,
-)
+from gymloom.learners.neural.modules import ONE_THREAD, as_array, as_tensor, evaluating, own_copy, probe
 from gymloom.learners.neural.networks import dense, widths
 from gymloom.learners.neural.training import numpy_generator, train
-from gymloom.learners.neural.weights import as_array
 
 
 @contextmanager
@@ -74,6 +69,7 @@ class MAML(NeuralLearner):
         probe(network, self.input_shape_)
         return network
 
+    @all_or_nothing
     def fit(self, tasks: Any) -> Self:
         """`tasks.sample(n_tasks, generator)` gives a TaskBatch, as the samplers of gymloom.data do."""
         if not hasattr(tasks, "sample"):
@@ -103,7 +99,8 @@ class MAML(NeuralLearner):
     def adapt(self, X: Any, y: Any, steps: int | None = None) -> nn.Module:
         """A copy of the network after `steps` on one task's examples, in evaluation mode."""
         check_is_fitted(self)
-        network = copy.deepcopy(self.network_)
+        with ONE_THREAD:
+            network = copy.deepcopy(self.network_)
         inner = self._inner_loop(network)
         support = inner.examples(as_tensor(X)[None], as_tensor(y)[None])
         with _adapting(network), torch.no_grad():
@@ -119,7 +116,8 @@ class MAML(NeuralLearner):
     def query_losses(self, tasks: TaskBatch, steps: int | None = None) -> np.ndarray:
         """Each task's query loss after 0, 1, ... `steps` steps on its support: shape (steps + 1, tasks)."""
         check_is_fitted(self)
-        return self._query_losses(self.network_, tasks, steps)
+        with ONE_THREAD:
+            return self._query_losses(self.network_, tasks, steps)
 
     def _query_losses(self, network: nn.Module, tasks: TaskBatch, steps: int | None) -> np.ndarray:
         inner = self._inner_loop(network)

@@ -2,6 +2,8 @@
 
 import copy
 import math
+import signal
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +13,8 @@ import torch
 from torch import Tensor, nn
 
 ROWS_AT_ONCE = 1024
+# Held while the process's random generator is borrowed, or a shared module's weights or modes are.
+ONE_THREAD = threading.RLock()
 
 
 def require_module(name: str, module: object) -> nn.Module:
@@ -47,6 +51,11 @@ def as_tensor(values: Any) -> Tensor:
         raise TypeError(f"expected an array of numbers, not {type(values).__name__} of {array.dtype}")
     # PyTorch takes no read-only, reversed or byte-swapped array.
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), order="C"))
+
+
+def as_array(values: Tensor) -> np.ndarray:
+    values = values.detach().cpu()
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
 
 
 def is_finite(values: Tensor) -> bool:
@@ -93,12 +102,31 @@ def apply(forward: Callable[[Tensor], Any], X: Tensor) -> Tensor:
 def evaluating(module: nn.Module) -> Iterator[None]:
     """Evaluation mode, after which each part has its own mode back."""
     modes = [(part, part.training) for part in module.modules()]
-    module.eval()
     try:
+        module.eval()
         yield
     finally:
         for part, mode in modes:
             part.training = mode
+
+
+@contextmanager
+def ctrl_c_deferred() -> Iterator[None]:
+    """Hold a first Ctrl-C back until the block ends; a second one goes through.
+
+    Interrupted on its way in or out, `functional_call` leaves its stand-ins in the module, and `vmap` or a
+    TorchFunctionMode stays in force for the rest of the process.
+    """
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        yield
+    finally:
+        if signal.signal(signal.SIGINT, usual) is usual:  # the first press put it back
+            signal.raise_signal(signal.SIGINT)
 
 
 def infer(module: nn.Module, X: Any, forward: Callable[[Tensor], Any] | None = None) -> Tensor:

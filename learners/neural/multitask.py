@@ -14,13 +14,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
 from gymloom.core.checks import number, one_of
+from gymloom.learners.base import all_or_nothing, from_one_fit
 from gymloom.learners.inputs import Matrix, encode, targets
 from gymloom.learners.neural.base import NeuralLearner
 from gymloom.learners.neural.losses import as_targets
-from gymloom.learners.neural.modules import as_input, infer, placement
+from gymloom.learners.neural.modules import as_array, as_input, infer, placement
 from gymloom.learners.neural.networks import body_or_default, widths
 from gymloom.learners.neural.sharing import SharedPrivate, Sharing, Soft, Trunk
-from gymloom.learners.neural.weights import as_array
 
 SHARINGS = ("hard", "soft", "hierarchical", "shared_private")
 MOST_GUESSED_CLASSES = 20
@@ -129,7 +129,9 @@ class MultiTaskNetwork(NeuralLearner):
             encoded.append(values)
         return encoded
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Learn every task at once. y is a table with a column a task, or a dict of columns."""
         X, strength = self._rows(X, fitting=True), number("strength", self.strength, 0)
         known, values = zip(*_columns(y, len(X)), strict=True)
         encoded, rows = self._encode(list(values)), list(map(torch.from_numpy, known))
@@ -157,6 +159,7 @@ class MultiTaskNetwork(NeuralLearner):
             infer(self.network_, X, partial(self.network_, task=task)) for task in range(len(self.classes_))
         ]
 
+    @from_one_fit
     def _predictions(self, X: Matrix) -> list[np.ndarray]:
         parts = zip(map(as_array, self._outputs(X)), self.classes_, self.target_units_, strict=True)
         return [

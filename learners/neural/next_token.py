@@ -14,11 +14,10 @@ from torch.nn.functional import cross_entropy
 
 from gymloom.core.checks import count, number
 from gymloom.core.memory import require_memory
-from gymloom.learners.inputs import Seed
+from gymloom.learners.base import all_or_nothing
+from gymloom.learners.inputs import Seed, seed_of
 from gymloom.learners.neural.base import NeuralLearner
-from gymloom.learners.neural.modules import apply, evaluating, main_output, own_copy, placement
-from gymloom.learners.neural.training import seed_from
-from gymloom.learners.neural.weights import as_array
+from gymloom.learners.neural.modules import apply, as_array, evaluating, main_output, own_copy, placement
 
 PADDING = -100  # the target that cross_entropy ignores
 
@@ -113,8 +112,9 @@ class NextTokenModel(NeuralLearner):
             logits.flatten(0, 1), windows[:, 1:].flatten().to(logits.device), reduction=reduction
         )
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.__dict__.pop("network_", None)
+        """Learn from one sequence or a list of them. y is ignored."""
         sequences = _sequences(X)
         self.is_text_ = all(isinstance(tokens, str) for tokens in sequences)
         self.vocabulary_ = (
@@ -162,7 +162,7 @@ class NextTokenModel(NeuralLearner):
     ) -> Any:
         """What might follow the prompt: a text or a list. A temperature of 0 takes the likeliest token."""
         start, heat = self._prompt(prompt), number("temperature", temperature, 0)
-        generator = torch.Generator().manual_seed(seed_from(random_state))
+        generator = torch.Generator().manual_seed(seed_of(random_state))
         tokens = torch.cat([start, start.new_zeros(count("n_tokens", n_tokens, 0, 10**8))])
         for at in range(len(start), len(tokens)):
             logits = self._next_logits(tokens[:at])

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from gymloom.core.checks import count, positive
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.neural.base import NeuralLearner
 from gymloom.learners.neural.modules import placement
 from gymloom.learners.neural.problems import Problems
@@ -60,6 +61,7 @@ class UpdateRule(NeuralLearner):
         size = count("hidden_size", self.hidden_size, 1, 4096)
         return CoordinateLSTM(size, positive("step_scale", self.step_scale))
 
+    @all_or_nothing
     def fit(self, problems: Problems) -> Self:
         """Each epoch runs one batch of problems to the horizon, and lowers the losses along the way."""
         if not callable(problems):
@@ -85,9 +87,8 @@ class UpdateRule(NeuralLearner):
                     step, memory = network(gradient, memory)
                     θ = θ + step
                     losses.append(loss := loss_at(θ))
-            yield (
-                torch.stack(losses).asinh().mean()
-            )  # asinh, so that one runaway problem can't drown the rest
+            # asinh, so that one runaway problem can't drown the rest.
+            yield torch.stack(losses).asinh().mean()
             memory = memory and (memory[0].detach(), memory[1].detach())
 
 
@@ -106,6 +107,7 @@ class LearnedOptimizer(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Move each parameter that has a gradient. Return the loss, if a `closure` computes one."""
         with torch.enable_grad():
             loss = None if closure is None else closure()
         for group in self.param_groups:

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,8 +14,8 @@ from torch import Tensor, nn
 
 from gymloom.core.checks import count, number, positive
 from gymloom.core.progress import progress
-from gymloom.learners.inputs import Seed, seed_of
-from gymloom.learners.neural.modules import evaluating, placement, trainable
+from gymloom.core.seeds import Seed
+from gymloom.learners.neural.modules import ONE_THREAD, evaluating, placement, trainable
 
 BLOW_UP = 1e4  # an epoch's loss this many times the first step's has diverged
 
@@ -26,9 +25,16 @@ class Settings:
     """How a network is trained: by AdamW, at a rate that falls to 0 along half a cosine.
 
     Args:
+        max_epochs: the passes over the rows.
+        batch_size: the rows in an update.
+        learning_rate: AdamW's step size at the start.
+        weight_decay: AdamW's.
         patience: stop after this many epochs with no lower held-out loss, and keep the best epoch's weights.
         validation_fraction: the share of the rows held out, when `patience` is set.
         max_grad_norm: longer gradients are shortened to it.
+        device: where the network is trained and kept, such as "cuda".
+        progress_bar: show a bar on standard error.
+        random_state: fixes the first weights, the batches and dropout.
     """
 
     max_epochs: int = 100
@@ -49,21 +55,18 @@ class Settings:
 
 def usable_device(device: str | torch.device) -> torch.device:
     try:
-        return torch.zeros(1, device=device).device
+        (sample := torch.zeros(1, device=device)).cpu()
+        return sample.device
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"device {device!r} can't be used here: {reason}") from error
 
 
-def seed_from(random_state: Seed) -> int:
-    return secrets.randbits(63) if random_state is None else seed_of(random_state)
-
-
 @contextmanager
-def seeded(random_state: Seed, device: torch.device) -> Iterator[None]:
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed PyTorch's generators, which initial weights and dropout draw from, and put them back afterwards."""
-    seed, accelerators = seed_from(random_state), [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(accelerators, device_type=device.type):
+    accelerators = [] if device.type == "cpu" else [device]
+    with ONE_THREAD, torch.random.fork_rng(accelerators, device_type=device.type):
         torch.default_generator.manual_seed(seed)
         if accelerators:
             state = torch.Generator(device).manual_seed(seed).get_state()
@@ -112,12 +115,14 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor, max_grad_norm: float
     """Take one step, and return the loss. A loss that isn't finite leaves the weights as they were."""
     if not math.isfinite(value := loss.item()):
         raise _diverged(f"reached {value}")
-    loss.backward()
-    if max_grad_norm is not None:
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        nn.utils.clip_grad_norm_(weights, positive("max_grad_norm", max_grad_norm))
-    optimizer.step()
-    optimizer.zero_grad()
+    try:
+        loss.backward()
+        if max_grad_norm is not None:
+            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+            nn.utils.clip_grad_norm_(weights, positive("max_grad_norm", max_grad_norm))
+        optimizer.step()
+    finally:  # or after Ctrl-C the next step would add to this one's gradients
+        optimizer.zero_grad()
     return value
 
 

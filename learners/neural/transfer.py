@@ -7,6 +7,7 @@ from typing import Any, Self
 from torch import Tensor, nn
 
 from gymloom.core.checks import one_of, positive
+from gymloom.learners.base import all_or_nothing
 from gymloom.learners.inputs import Matrix, column, encode
 from gymloom.learners.neural.base import HeadedClassifier
 from gymloom.learners.neural.modules import infer
@@ -53,7 +54,9 @@ class TransferClassifier(HeadedClassifier):
         network.train_only(names)
         return network
 
+    @all_or_nothing
     def fit(self, X: Matrix, y: Any) -> Self:
+        """Put a new head on a copy of the body, and train the parts that `train` names."""
         X = self._rows(X, fitting=True)
         self.classes_, codes = encode(column(self, y, len(X)))
         with self._fitting(X) as network:

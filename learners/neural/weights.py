@@ -3,23 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from gymloom.core.archive import read_archive, write_archive
 from gymloom.core.files import StrPath
+from gymloom.learners.neural.modules import as_array
 
 PREFIX = "state."  # keeps a parameter's name apart from the archive's own
 
 
-def as_array(values: Tensor) -> np.ndarray:
-    values = values.detach().cpu()
-    return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
-
-
-def write_weights(path: StrPath, header: Mapping[str, Any], holder: Any) -> None:
-    state = holder.state_dict()
+def write_weights(path: StrPath, header: Mapping[str, Any], state: Mapping[str, Any]) -> None:
     if others := [name for name, value in state.items() if not isinstance(value, Tensor)]:
         raise TypeError(f"only tensors can be saved, and the state's {others[0]!r} is not one")
     write_archive(path, header, {PREFIX + name: as_array(value) for name, value in state.items()})
@@ -29,7 +23,10 @@ def read_weights(path: StrPath, kind: str) -> tuple[dict[str, Any], dict[str, Te
     header, arrays = read_archive(path)
     if header.get("neural") != kind:
         raise ValueError(f"{path} holds {header.get('neural', 'no network')}, not {kind}")
-    return header, {name.removeprefix(PREFIX): torch.from_numpy(array) for name, array in arrays.items()}
+    try:
+        return header, {name.removeprefix(PREFIX): torch.from_numpy(array) for name, array in arrays.items()}
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: it holds an array that is no weight") from error
 
 
 def restore(holder: Any, weights: dict[str, Tensor], path: StrPath) -> None:
@@ -40,16 +37,18 @@ def restore(holder: Any, weights: dict[str, Tensor], path: StrPath) -> None:
     }
     try:
         holder.load_state_dict(weights)
-    except RuntimeError as error:
+    except BaseException as error:
         holder.load_state_dict(before)
-        raise ValueError(f"the weights in {path} don't fit this module: {error}") from error
+        if isinstance(error, RuntimeError | ValueError):
+            raise ValueError(f"the weights in {path} don't fit this module: {error}") from error
+        raise
 
 
 def save_weights(holder: Any, path: StrPath) -> None:
-    """Save the `state_dict` of a module or an EWC."""
-    write_weights(path, {"neural": "weights"}, holder)
+    """Save the `state_dict` of a module or an EWC, without pickle. The file is written whole or not at all."""
+    write_weights(path, {"neural": "weights"}, holder.state_dict())
 
 
 def load_weights(holder: Any, path: StrPath) -> None:
-    """Load what `save_weights` saved into a module or an EWC of the same form."""
+    """Load what `save_weights` saved into a module or an EWC of the same form: all of it, or none."""
     restore(holder, read_weights(path, "weights")[1], path)

@@ -182,7 +182,7 @@ def nudge(network):
 
 def test_the_penalty_is_the_sum_over_tasks_and_survives_saving(tmp_path):
     network, X = build("dense")
-    ewc, tasks = EWC(network, strength=7), []
+    ewc, tasks = EWC(network, ewc_lambda=7), []
     assert ewc.penalty() == 0
     for data in (X, X + 1, -X):
         ewc.consolidate(data)

@@ -64,15 +64,18 @@ def test_scikit_learns_checks_fail_only_where_exempt(model, exemptions):
 
 
 @every_model
-@pytest.mark.parametrize("seed", [0, None])
-def test_the_global_generators_are_left_alone(model, seed):
+def test_the_global_generators_are_left_alone(model):
     def states():
-        return random.getstate(), str(np.random.get_state()), torch.get_rng_state().tolist()  # noqa: NPY002
+        return random.getstate(), torch.get_rng_state().tolist(), str(np.random.get_state())  # noqa: NPY002
 
     before = states()
-    answers = [answer(clone(model).set_params(random_state=seed).fit(X, Y), X) for _ in range(2)]
+    for seed in (lambda: 0, lambda: np.random.default_rng(0)):
+        answers = [answer(clone(model).set_params(random_state=seed()).fit(X, Y), X) for _ in range(2)]
+        np.testing.assert_array_equal(*answers)
     assert states() == before
-    assert seed is None or np.array_equal(*answers)
+    # As in scikit-learn, None takes its seed from NumPy's.
+    clone(model).set_params(random_state=None).fit(X, Y)
+    assert states()[:2] == before[:2]
 
 
 @every_model
@@ -117,6 +120,7 @@ def test_weights_that_do_not_fit_leave_the_module_as_it_was(tmp_path):
         ({"learning_rate": 1e30}, "diverged"),
         ({"batch_size": 0}, "batch_size"),
         ({"device": "gpu"}, "device 'gpu'"),
+        ({"device": "meta"}, "device 'meta'"),
         ({"learning_rat": 1}, "Invalid parameter 'learning_rat'"),
     ],
 )
@@ -241,17 +245,20 @@ def test_ewc_lessens_a_streams_forgetting():
         neural.StreamNetwork(learning_rate=0.01, random_state=0),
         task_stream("digits", n_tasks=3),
     )
-    plain, held = (run_stream(learner, tasks, ewc=ewc, epochs=8) for ewc in (False, True))
+    plain, held = (run_stream(learner, tasks, ewc=ewc, epochs=2) for ewc in (False, True))
     assert held[-1, 0] > plain[-1, 0] + 0.05
 
 
 def test_partial_fit_starts_from_the_modules_weights_and_copies_whole():
     line = nn.Linear(4, 2).double()
-    learner = neural.StreamNetwork(line, optimizer="sgd", learning_rate=0.1).partial_fit(X, Y, classes=[0, 1])
+    learner = neural.StreamNetwork(
+        line, optimizer="sgd", learning_rate=0.1, batch_size=len(X), random_state=0
+    )
+    learner.partial_fit(X, Y, classes=[0, 1])
     nn.functional.cross_entropy(line(torch.tensor(X)), torch.tensor(Y)).backward()
     torch.testing.assert_close(learner.network_.weight, line.weight - 0.1 * line.weight.grad)
     twin = copy.deepcopy(learner.consolidate(X))
     first, second = (one.partial_fit(X, 1 - Y, ewc=True).predict_proba(X) for one in (learner, twin))
     np.testing.assert_array_equal(first, second)
-    with pytest.raises(ValueError, match=r"not among the classes: \[2\]"):
+    with pytest.raises(ValueError, match="the label 2 is not among"):
         learner.partial_fit(X, Y + 1)
