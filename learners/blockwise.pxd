@@ -4,10 +4,12 @@
 from compiler cimport cloned_void
 from cpython.exc cimport PyErr_CheckSignals
 from lanes cimport LANES, Lanes, if_less, load, spread, store, store_sums
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
-from scipy.linalg.cython_blas cimport daxpy, ddot
+from scipy.linalg.cython_blas cimport dasum, daxpy, ddot
+from splitmix cimport next_uniform
 
 cdef enum:
     BLOCK = 128
@@ -28,6 +30,12 @@ cdef inline double dot(int n, const double* x, const double* y) noexcept nogil:
     return ddot(&n, <double*>x, &step, <double*>y, &step)
 
 
+cdef inline bint all_finite(Py_ssize_t n, const double* x) noexcept nogil:
+    """The kernels' comparisons would swallow a NaN, so weights that a user may have replaced are checked."""
+    cdef int step = 1, size = min(n, <Py_ssize_t>INT_MAX)
+    return dasum(&size, <double*>x, &step) < INFINITY
+
+
 cdef inline void add_scaled(int n, double scale, const double* x, double* y) noexcept nogil:
     cdef int step = 1
     daxpy(&n, &scale, <double*>x, &step, y, &step)
@@ -44,6 +52,17 @@ cdef inline double squared_distance(Py_ssize_t n, const double* x, const double*
     for j in range(n - n % LANES, n):
         sums[0] += (x[j] - y[j]) * (x[j] - y[j])
     return sums[0]
+
+
+cdef inline Py_ssize_t draw_index(Py_ssize_t n, const double* cumulative, uint64_t* rng) noexcept nogil:
+    """One of range(n), in proportion to the weights whose running sums are given."""
+    cdef double target = next_uniform(rng) * cumulative[n - 1]
+    cdef Py_ssize_t half, low = 0
+    while n > 1:
+        half = n // 2
+        low += half * (cumulative[low + half - 1] <= target)
+        n -= half
+    return low
 
 
 cdef struct Lowest:

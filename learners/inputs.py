@@ -80,7 +80,7 @@ def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each row's position among them."""
     if y.dtype.kind == "O" and not any(isinstance(label, str) for label in y):
         y = np.array(y.tolist())
-    if y.dtype.kind not in "iubU":
+    if y.dtype.kind not in "iubUT":
         if y.dtype.kind == "O" and not all(isinstance(label, str) for label in y):
             raise ValueError("Unknown label type: y has missing labels, or mixes text with other values")
         check_array(y, ensure_2d=False, dtype=None, input_name="y")
@@ -110,7 +110,9 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 def seed_of(random_state: Seed) -> int:
     """The seed of a kernel's generator. As in scikit-learn, None draws it from NumPy's global generator."""
-    return resolve_seed(check_random_state(None) if random_state is None else random_state, "random_state")
+    if random_state is None:
+        return int(check_random_state(None).randint(2**32, dtype=np.int64))
+    return resolve_seed(random_state, "random_state")
 
 
 def seeds_of(random_state: Seed, n: int) -> list[int]:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -40,6 +41,8 @@ def member_for(owner: Any, estimator: Any) -> Any:
 def weight_argument(estimator: Any) -> str | None:
     """The name under which `fit` takes sample weights, if it does. A pipeline hands them to its last step."""
     if isinstance(estimator, Pipeline):
+        if get_config()["enable_metadata_routing"]:  # each step has then said whether it wants them
+            return "sample_weight"
         name, last = estimator.steps[-1]
         inner = weight_argument(last)
         return inner and f"{name}__{inner}"
@@ -47,6 +50,7 @@ def weight_argument(estimator: Any) -> str | None:
 
 
 def fit_weighted(estimator: Any, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> Any:
+    """Fit, with the sample weights if there are any."""
     if weights is None:
         return estimator.fit(X, y)
     if (argument := weight_argument(estimator)) is None:

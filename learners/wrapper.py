@@ -27,10 +27,13 @@ def pick(X: Matrix, mask: np.ndarray) -> Matrix:
     if mask.all():
         return X
     rows = np.flatnonzero(mask)
-    return getattr(X, "iloc", X)[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
 def copy_input_record(member: Any, model: Any) -> None:
+    """Give `model` the number and names of the columns that `member` was fitted on."""
     for name in ("n_features_in_", "feature_names_in_"):
         vars(model).pop(name, None)
         if hasattr(member, name):
@@ -38,6 +41,7 @@ def copy_input_record(member: Any, model: Any) -> None:
 
 
 def require_probabilities(estimator: Any, user: str) -> Any:
+    """Return the estimator, if it has `predict_proba`."""
     if not hasattr(estimator, "predict_proba"):
         raise TypeError(f"{user} needs probabilities, and {type(estimator).__name__} has no predict_proba")
     return estimator

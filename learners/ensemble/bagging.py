@@ -15,7 +15,7 @@ from gymloom.learners.members import class_shares, fit_weighted, fresh, member_f
 from gymloom.learners.tree._cart import Grower, RankedData, Resampler, Tree, bag, sum_trees
 from gymloom.learners.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 
-MAX_DRAWS = 10**9
+MAX_DRAWS = 10**8
 ROWS_A_TASK = 8192
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
@@ -43,9 +43,10 @@ class Bag(Ensemble):
         resampler = self._resampler(or_ones(weights, len(X)))
 
         def fit_member(seed: int) -> Any:
-            rows = np.repeat(np.arange(len(X)), resampler.counts(seed).astype(np.intp))
+            drawn, member = resampler.draw(seed), fresh(template, seed)
+            rows = np.repeat(np.arange(len(X)), drawn.astype(np.intp) if self.bootstrap else drawn > 0)
             return fit_weighted(
-                fresh(template, seed), X[rows], y[rows], None if weights is None else weights[rows]
+                member, X[rows], y[rows], None if self.bootstrap or weights is None else drawn[rows]
             )
 
         if is_plain_tree(template):
@@ -80,34 +81,25 @@ class Bag(Ensemble):
         total /= len(self._members)
         return total
 
-    def _out_of_bag(
-        self, X: np.ndarray, resampler: Resampler, weights: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's mean output from the members that never saw it, and the weight to score it with."""
+    def _out_of_bag(self, X: np.ndarray, resampler: Resampler) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's mean output from the members that never saw it, and whether there were any."""
         total, n_judges = np.zeros((len(X), self._n_outputs)), np.zeros(len(X))
         for member, seed in zip(self._members, self._seeds, strict=True):
-            unseen = resampler.counts(seed) == 0
+            unseen = resampler.draw(seed) == 0
             if unseen.any():
                 rows = X[unseen]
                 total[unseen] += (
                     sum_trees([member], rows) if isinstance(member, Tree) else self._output(member, rows)
                 )
                 n_judges += unseen
-        scoring = or_ones(weights, len(X)) * (n_judges > 0)
-        if np.count_nonzero(scoring) < 2:
+        if np.count_nonzero(n_judges) < 2:
             raise ValueError("too few rows were left out of any sample for oob_score; raise n_estimators")
         if missed := np.count_nonzero(n_judges == 0):
             message = (
                 f"{missed} rows were in every member's sample, and oob_score_ skips them; raise n_estimators"
             )
             warnings.warn(message, UserWarning, stacklevel=5)
-        return total / np.where(n_judges > 0, n_judges, np.nan)[:, None], scoring
-
-    def _score(self, default: Any, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
-        rows = weights > 0
-        if callable(self.oob_score):
-            return self.oob_score(y[rows], predicted[rows])
-        return default(y[rows], predicted[rows], sample_weight=weights[rows])
+        return total / np.where(n_judges > 0, n_judges, np.nan)[:, None], n_judges > 0
 
 
 def _grow_trees(
@@ -123,15 +115,16 @@ def _grow_trees(
 
 
 class ClassifierBag(Classifier, Bag):
+    """A bag whose outputs are class shares."""
+
     def _fit_encoded(
         self, X: np.ndarray, codes: np.ndarray, n_classes: int, sample_weight: np.ndarray | None = None
     ) -> Self:
         resampler = self._fit_members(X, codes, n_classes, sample_weight)
         if self.oob_score:
-            self.oob_decision_function_, scoring = self._out_of_bag(X, resampler, sample_weight)
-            self.oob_score_ = self._score(
-                accuracy_score, codes, self.oob_decision_function_.argmax(axis=1), scoring
-            )
+            self.oob_decision_function_, judged = self._out_of_bag(X, resampler)
+            metric = self.oob_score if callable(self.oob_score) else accuracy_score
+            self.oob_score_ = metric(codes[judged], self.oob_decision_function_[judged].argmax(axis=1))
         return self
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -142,12 +135,14 @@ class ClassifierBag(Classifier, Bag):
 
 
 class RegressorBag(Regressor, Bag):
+    """A bag with one output, the predicted number."""
+
     def _fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         resampler = self._fit_members(X, y, 1, sample_weight)
         if self.oob_score:
-            outputs, scoring = self._out_of_bag(X, resampler, sample_weight)
-            self.oob_prediction_ = outputs[:, 0]
-            self.oob_score_ = self._score(r2_score, y, self.oob_prediction_, scoring)
+            outputs, judged = self._out_of_bag(X, resampler)
+            metric = self.oob_score if callable(self.oob_score) else r2_score
+            self.oob_prediction_, self.oob_score_ = outputs[:, 0], metric(y[judged], outputs[judged, 0])
         return self
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
@@ -186,11 +181,14 @@ class BaggingClassifier(ClassifierBag, Bagging):
 
     Args:
         estimator: any classifier; a DecisionTreeClassifier unless given.
+        n_estimators: how many members.
         max_samples: the rows drawn for each member, as a count or a share; None for as many as there are.
-        bootstrap: draw with replacement.
+        bootstrap: draw with replacement, in proportion to the sample weights. Otherwise all rows have the
+            same chance, and a member gets their weights.
         oob_score: set `oob_score_`, the accuracy on each row of the members that never saw it. A function
             of (true, predicted) replaces accuracy; it gets the classes as positions in `classes_`.
         n_jobs: threads; the result is the same for any number.
+        random_state: seeds the draws, and replaces each member's own `random_state`.
     """
 
     _default_member = DecisionTreeClassifier

@@ -23,7 +23,9 @@ class AdaBoostClassifier(Classifier, Ensemble):
 
     Args:
         estimator: any classifier whose `fit` takes `sample_weight`; a stump unless given.
+        n_estimators: the most members.
         learning_rate: multiplies each α.
+        random_state: replaces each member's own `random_state`.
 
     Attributes:
         estimator_weights_: each member's α.

@@ -49,8 +49,8 @@ class Ensemble(Learner):
         """The mean of the members' `feature_importances_`, each counting as it does in a prediction."""
         shares = (member.feature_importances_ for member in self.estimators_)
         weights = getattr(self, "estimator_weights_", repeat(1))
-        total = sum(weight * share for weight, share in zip(weights, shares, strict=False))
-        return total / (np.sum(total) or 1)
+        total = np.asarray(sum(weight * share for weight, share in zip(weights, shares, strict=False)))
+        return total / (total.sum() or 1)
 
     @property
     def _has_bare_trees(self) -> bool:

@@ -6,9 +6,11 @@ and U U^T the inverse covariance. For a diagonal covariance, only U's diagonal i
 
 import numpy as np
 
-from blockwise cimport BLOCK, allow_interrupt, softmax, store_rows
+from gymloom.core.memory import require_memory
+
+from blockwise cimport BLOCK, all_finite, allow_interrupt, softmax, store_rows
 from compiler cimport cloned_void
-from libc.math cimport log, pi, sqrt
+from libc.math cimport INFINITY, log, pi, sqrt
 from scipy.linalg.cython_blas cimport dsyrk, dtrmm
 from scipy.linalg.cython_lapack cimport dpotrf, dtrtri
 
@@ -71,11 +73,12 @@ def posterior(const double[:, ::1] X not None, priors, means, whiteners):
     cdef const double[:, ::1] mean = np.ascontiguousarray(means, np.float64)
     cdef int n, d = X.shape[1], n_gaussians = prior.shape[0]
     whiteners = np.ascontiguousarray(whiteners, np.float64)
-    cdef bint full = whiteners.ndim == 3
+    cdef bint finite, full = whiteners.ndim == 3
     shape = [n_gaussians, d]
     if not n_gaussians or list(mean.base.shape) != shape or list(whiteners.shape) != shape + [d] * full:
         raise ValueError(f"the shares, means and covariances do not fit each other and X's {d} features")
     cdef const double[:, ::1] whitener = whiteners.reshape(n_gaussians, -1)
+    require_memory(8.0 * X.shape[0] * n_gaussians, "a probability for each row and Gaussian")
     cdef double[:, ::1] shares = np.empty((X.shape[0], n_gaussians))
     cdef double[:, ::1] blocks = np.empty((2, d * min(<Py_ssize_t>BLOCK, X.shape[0])))
     cdef double[::1] log_density = np.empty(X.shape[0]), scores = np.empty(n_gaussians * (BLOCK + 1))
@@ -87,6 +90,9 @@ def posterior(const double[:, ::1] X not None, priors, means, whiteners):
             offsets[k] = log(prior[k]) - d * log(2 * pi) / 2
             for j in range(d):
                 offsets[k] += log(whitener[k, j * (d + 1) if full else j])
+            finite = all_finite(d, &mean[k, 0]) and all_finite(whitener.shape[1], &whitener[k, 0])
+            if not (finite and offsets[k] < INFINITY):
+                raise ValueError("the shares, means or covariances hold NaN, infinity or a negative size")
         while first < X.shape[0]:
             n = min(<Py_ssize_t>BLOCK, X.shape[0] - first)
             _transpose(&X[first, 0], n, d, &blocks[0, 0])

@@ -19,6 +19,8 @@ from gymloom.learners.unsupervised.kmeans import MAX_STARTS, KMeans
 
 
 class Components(NamedTuple):
+    """A mixture's parameters, each with an entry a component."""
+
     weights: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
@@ -26,15 +28,18 @@ class Components(NamedTuple):
 
 
 class GaussianMixture(DensityMixin, Learner):
-    """Model p(x) = Σ_k weights_[k] N(x; means_[k], covariances_[k]), starting from k-means.
+    """Model `p(x) = Σ_k weights_[k] N(x; means_[k], covariances_[k])`, starting from k-means.
 
     Args:
+        n_components: how many Gaussians.
         covariance_type: "full" matrices, or "diag" for their diagonals alone.
         tol: stop once a step changes the mean log-likelihood by less.
         reg_covar: added to every variance, so that no component can collapse onto a point.
+        max_iter: the most steps from each start.
         n_init: how many starts to try; the likeliest result is kept.
         means_init: starting means; each row starts in the component of the nearest.
         warm_start: start from the last fit.
+        random_state: seeds the starts, and `sample`.
 
     Attributes:
         lower_bounds_: the mean log-likelihood before each of the `n_iter_` steps.

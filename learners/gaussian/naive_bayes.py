@@ -14,7 +14,7 @@ from gymloom.learners.inputs import or_ones
 
 
 class GaussianNB(Classifier):
-    """Model p(x, y) = p(y) Π_j N(x_j; theta_[y, j], var_[y, j]), and predict by Bayes' rule.
+    """Model `p(x, y) = p(y) Π_j N(x_j; theta_[y, j], var_[y, j])`, and predict by Bayes' rule.
 
     Args:
         priors: p(y), in the order of `classes_`; the classes' shares of the data unless given.

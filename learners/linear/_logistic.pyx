@@ -6,8 +6,20 @@ have one output, whose rival's score is 0, so the softmax is the sigmoid.
 
 import numpy as np
 
+from gymloom.core.memory import require_memory
+
 cimport cython
-from blockwise cimport BLOCK, Lowest, add_scaled, allow_interrupt, dot, softmax, store_rows, two_lowest
+from blockwise cimport (
+    BLOCK,
+    Lowest,
+    add_scaled,
+    all_finite,
+    allow_interrupt,
+    dot,
+    softmax,
+    store_rows,
+    two_lowest,
+)
 from compiler cimport cloned_void
 from libc.math cimport fabs
 from libc.string cimport memcpy, memset
@@ -28,6 +40,7 @@ cdef class Rows:
     cdef bint dense
     cdef Py_ssize_t n
     cdef int d
+    cdef double row_work  # for one output, with its share of the softmax
 
     def __init__(self, X):
         self.n, self.d = X.shape
@@ -38,6 +51,7 @@ cdef class Rows:
             self.values = np.ascontiguousarray(X.data, np.float64)
             self.columns = np.ascontiguousarray(X.indices, np.intc)
             self.starts = np.ascontiguousarray(X.indptr, np.intp)
+        self.row_work = 20 + self.values.shape[0] / <double>max(self.n, 1)
 
     cdef void class_scores(
         self, Py_ssize_t first, int n, const double* weights, const double* bias, int outputs, double* scores
@@ -143,8 +157,9 @@ cdef class Objective:
                 for i in range(n):
                     errors[k * n + i] *= shares[i]
             self.rows.accumulate(first, n, errors, self.outputs, gradient)
+            allow_interrupt(&self.work_done, n * self.rows.row_work * self.outputs)
             first += n
-        allow_interrupt(&self.work_done, <double>self.rows.values.shape[0] * self.outputs + self.size)
+        allow_interrupt(&self.work_done, 4 * HISTORY * <double>self.size)
         self.cross_entropy = loss
         add_scaled(self.n_weights, self.penalty, point, gradient)
         return loss + self.penalty / 2 * dot(self.n_weights, point, point)
@@ -291,10 +306,15 @@ def predict(X, const double[:, ::1] weights not None, const double[::1] bias not
     cdef int n, outputs = weights.shape[0], n_classes = max(outputs, 2)
     if weights.shape[1] != rows.d or bias.shape[0] != outputs or outputs == 0:
         raise ValueError(f"coef_ and intercept_ do not fit each other and X's {rows.d} features")
+    if not (all_finite(outputs * <Py_ssize_t>rows.d, &weights[0, 0]) and all_finite(outputs, &bias[0])):
+        raise ValueError("coef_ or intercept_ holds NaN or infinity")
+    if soft:
+        require_memory(8.0 * rows.n * n_classes, "a probability for each row and class")
     cdef double[:, ::1] shares = np.empty((rows.n, n_classes)) if soft else None
     cdef Py_ssize_t[::1] codes = None if soft else np.empty(rows.n, np.intp)
     cdef double[::1] scores = np.zeros(n_classes * BLOCK)
     cdef double[BLOCK] log_total
+    cdef double work_done = 0
     cdef Lowest lowest
     cdef Py_ssize_t i, first = 0
     with nogil:
@@ -310,5 +330,6 @@ def predict(X, const double[:, ::1] weights not None, const double[::1] bias not
                 two_lowest(&scores[0], n, n_classes, &lowest)
                 for i in range(n):
                     codes[first + i] = <Py_ssize_t>lowest.output[i]
+            allow_interrupt(&work_done, n * rows.row_work * outputs)
             first += n
     return shares.base if soft else codes.base

@@ -16,9 +16,12 @@ LSQR_RAN_OUT = 7
 
 
 class LinearRegression(Regressor):
-    """Minimise Σ w (y − x·coef_ − intercept_)². Of equally good answers it takes the shortest coef_.
+    """Minimise `Σ w (y − x·coef_ − intercept_)²`. Of equally good answers it takes the shortest `coef_`.
 
     With one input the slope is cov(x, y) / var(x), and the line passes through both means. X may be sparse.
+
+    Args:
+        fit_intercept: False keeps `intercept_` at 0.
     """
 
     _learned = "coef_"
@@ -65,16 +68,19 @@ def _solve_dense(X: np.ndarray, mean: np.ndarray, roots: np.ndarray, y: np.ndarr
 
 def _solve_sparse(X: Any, mean: np.ndarray, roots: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Centring would fill the matrix, so the products subtract the means as they go."""
-    transposed = X.T
+    # LSQR's test of convergence has an absolute floor, which data in tiny units would pass at once.
+    unit, y_unit, transposed = np.abs(X.data).max(initial=0) or 1, np.abs(y).max() or 1, X.T
     centred = LinearOperator(
         X.shape,
-        matvec=lambda coef: roots * (X @ coef - mean @ coef),
-        rmatvec=lambda residual: transposed @ (roots * residual) - mean * (roots @ residual),
+        matvec=lambda coef: roots * (X @ coef - mean @ coef) / unit,
+        rmatvec=lambda residual: (transposed @ (roots * residual) - mean * (roots @ residual)) / unit,
         dtype=np.float64,
     )
-    coef, reason, *_ = lsqr(centred, y, atol=1e-10, btol=1e-10, conlim=0, iter_lim=100 + 10 * min(X.shape))
+    coef, reason, *_ = lsqr(
+        centred, y / y_unit, atol=1e-10, btol=1e-10, conlim=0, iter_lim=100 + 10 * min(X.shape)
+    )
     if reason == LSQR_RAN_OUT:
         warnings.warn(
             "least squares did not converge; scale the columns of X", ConvergenceWarning, stacklevel=5
         )
-    return coef
+    return coef * y_unit / unit

@@ -24,7 +24,7 @@ Weights = tuple[np.ndarray, np.ndarray]
 
 
 class LogisticRegression(Classifier):
-    """Minimise the mean cross-entropy of softmax(X coef_^T + intercept_). X may be sparse.
+    """Minimise the mean cross-entropy of `softmax(X @ coef_.T + intercept_)`. X may be sparse.
 
     Args:
         C: the inverse strength of the penalty on the squared weights; `np.inf` for none.
@@ -33,11 +33,14 @@ class LogisticRegression(Classifier):
         learning_rate: the step of "gd".
         max_iter: the most steps or epochs.
         tol: stop once no entry of the gradient is larger.
+        fit_intercept: False keeps `intercept_` at 0.
         warm_start: start from the last fit's weights.
         class_weight: "balanced", or a weight for each class.
         random_state: has no effect, as with scikit-learn's "lbfgs": neither solver draws anything.
 
     Attributes:
+        coef_: a row of weights for each class; with two classes, one row, for the second.
+        intercept_: a number for each row of `coef_`.
         loss_curve_: the objective at the start and after each of the `n_iter_` steps.
     """
 

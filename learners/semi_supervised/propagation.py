@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import gen_batches
 
 from gymloom.core.checks import count
 from gymloom.core.memory import require_memory
@@ -14,6 +15,7 @@ from gymloom.learners.semi_supervised._flood import flood
 from gymloom.learners.unlabelled import decode, partial_labels
 
 BYTES_AN_EDGE = 80
+WORK_A_SEARCH = 2**30
 
 
 class NeighborPropagation(Predictor):
@@ -42,8 +44,7 @@ class NeighborPropagation(Predictor):
             raise ValueError(f"n_neighbors={k} must be below the number of rows (n_samples={len(X)})")
         require_memory(BYTES_AN_EDGE * k * len(X), "the neighbour graph")
         search = NearestNeighbors(n_neighbors=k, n_jobs=self.n_jobs).fit(X)
-        graph = search.kneighbors_graph()
-        graph = sparse.csr_array(graph + graph.T)
+        graph = _graph(_nearest(search, X, k + 1))
         rounds = flood(graph.indptr.astype(np.intp), graph.indices.astype(np.intp), codes, len(classes))
         reached = rounds >= 0
         if not reached.all():
@@ -55,8 +56,24 @@ class NeighborPropagation(Predictor):
 
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         """Each class's share of the nearest labelled rows."""
-        votes = self._codes[self._search.kneighbors(X, return_distance=False)]
+        votes = self._codes[_nearest(self._search, X, self._search.n_neighbors)]
         shares = np.zeros((len(X), len(self.classes_)))
         for neighbour in votes.T:
             shares[np.arange(len(X)), neighbour] += 1
         return shares / votes.shape[1]
+
+
+def _nearest(search: NearestNeighbors, X: np.ndarray, k: int) -> np.ndarray:
+    """Each row's k nearest. Ctrl-C cannot stop a search, so the rows go in batches."""
+    size = max(1024, WORK_A_SEARCH // (search.n_samples_fit_ * X.shape[1]))
+    batches = gen_batches(len(X), size)
+    return np.vstack([search.kneighbors(X[batch], k, return_distance=False) for batch in batches])
+
+
+def _graph(nearest: np.ndarray) -> Any:
+    """Link each row, both ways, with its nearest other than itself."""
+    n, k = len(nearest), nearest.shape[1] - 1
+    others = nearest != np.arange(n)[:, None]
+    others[others.all(axis=1), 0] = False  # among many copies, a row may not have found itself
+    links = sparse.csr_array((np.ones(n * k, bool), nearest[others], k * np.arange(n + 1)), (n, n))
+    return links + links.T

@@ -6,11 +6,11 @@ from gymloom.core.memory import require_memory
 
 cimport cython
 cimport numpy as cnp
-from blockwise cimport allow_interrupt
+from blockwise cimport all_finite, allow_interrupt, draw_index
 from compiler cimport cloned_void, prefetch
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, frexp, ldexp, log
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from pooling cimport POOLED_BITS, Pool, pool_rows, worth_pooling
 from split_search cimport (
@@ -40,41 +40,44 @@ include "growing.pxi"
 
 @cython.final
 cdef class Resampler:
-    """Draws a member's rows from those with a weight above 0, as a function of the member's seed."""
+    """Draws a member's rows from those with a weight above 0, as a function of the member's seed.
 
-    cdef const double[::1] weights
+    With replacement, a row's weight is its chance of being drawn. Without, rows are alike and keep their weights.
+    """
+
+    cdef const double[::1] weights, cumulative
     cdef const Py_ssize_t[::1] eligible
     cdef Py_ssize_t n_draws
-    cdef bint replace
+    cdef bint replace, even
 
     def __init__(self, weights, n_draws, replace):
         self.weights, self.eligible = weights, np.flatnonzero(weights)
         self.n_draws, self.replace = n_draws, replace
+        chances = weights[self.eligible.base]
+        self.cumulative, self.even = chances.cumsum(), (chances == chances[0]).all()
 
-    cpdef cnp.ndarray counts(self, uint64_t seed):
-        """How many times each row is drawn."""
+    cpdef cnp.ndarray draw(self, uint64_t seed):
+        """Each row's weight in a member: how often it is drawn, or without replacement its own weight or 0."""
         cdef cnp.ndarray result = np.zeros(self.weights.shape[0])
-        cdef double* counts = <double*>cnp.PyArray_DATA(result)
+        cdef double* drawn = <double*>cnp.PyArray_DATA(result)
         cdef uint64_t rng = scramble(seed)
         cdef Py_ssize_t i, _draw, n = self.eligible.shape[0], needed = self.n_draws
         with nogil:
             if self.replace:
                 for _draw in range(self.n_draws):
-                    counts[self.eligible[next_below(&rng, n)]] += 1
+                    i = next_below(&rng, n) if self.even else draw_index(n, &self.cumulative[0], &rng)
+                    drawn[self.eligible[i]] += 1
             else:
                 for i in range(n):
                     if next_below(&rng, n - i) < needed:
-                        counts[self.eligible[i]] = 1
+                        drawn[self.eligible[i]] = self.weights[self.eligible[i]]
                         needed -= 1
         return result
 
 
 def bag(Grower grower not None, Resampler resampler not None, list seeds not None):
     """A tree for each seed, each on its own draw of the rows."""
-    weights = resampler.weights.base
-    return [
-        grower.grow(resampler.counts(seed) * weights, seed) for seed in seeds if not grower.data.abandoned
-    ]
+    return [grower.grow(resampler.draw(seed), seed) for seed in seeds if not grower.data.abandoned]
 
 
 cdef void _reweigh(double[::1] weights, const unsigned char[::1] wrong, double alpha) noexcept nogil:
@@ -84,20 +87,10 @@ cdef void _reweigh(double[::1] weights, const unsigned char[::1] wrong, double a
     cdef Py_ssize_t i
     for i in range(weights.shape[0]):
         total += weights[i] * factors[wrong[i]]
+    factors[0], factors[1] = factors[0] / total, 1 / total
     for i in range(weights.shape[0]):
         if weights[i] > 0:  # no row may underflow out of the training set
-            weights[i] = max(weights[i] * factors[wrong[i]] / total, 1e-80)
-
-
-cdef void _mark_mistakes(Tree tree, RankedData data, unsigned char[::1] wrong) noexcept nogil:
-    cdef int32_t[ROWS_AT_ONCE] leaves
-    cdef Py_ssize_t i, n, first = 0
-    while first < data.n:
-        n = min(<Py_ssize_t>ROWS_AT_ONCE, data.n - first)
-        _find_leaves(tree.view.splits, &data.X[first, 0], n, data.d, leaves)
-        for i in range(n):
-            wrong[first + i] = tree.view.winners[leaves[i]] != data.targets[first + i]
-        first += n
+            weights[i] = max(weights[i] * factors[wrong[i]], 1e-80)
 
 
 def boost(source, start_weights, Py_ssize_t n_classes, list seeds not None, double learning_rate):
@@ -107,7 +100,7 @@ def boost(source, start_weights, Py_ssize_t n_classes, list seeds not None, doub
     array of its mistakes.
     """
     cdef double[::1] weights = start_weights / start_weights.sum()
-    cdef unsigned char[::1] wrong = np.empty(len(start_weights), np.uint8)
+    cdef unsigned char[::1] wrong = np.zeros(len(start_weights), np.uint8)
     cdef Grower grower = source if isinstance(source, Grower) else None
     cdef double error, alpha
     cdef bint at_chance
@@ -116,7 +109,7 @@ def boost(source, start_weights, Py_ssize_t n_classes, list seeds not None, doub
     for seed in seeds:
         if grower is not None:
             member = grower.grow(weights, seed)
-            _mark_mistakes(member, grower.data, wrong)
+            grower.mark_mistakes(member, wrong)
         else:
             member, wrong.base[:] = source(weights.base.copy(), seed)
         error = 0

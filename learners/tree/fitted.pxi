@@ -18,6 +18,7 @@ cdef struct TreeView:
     const Split* splits  # NULL for a lone leaf
     const double* values
     const int32_t* winners
+    Py_ssize_t depth
 
 
 @cython.final
@@ -40,7 +41,7 @@ cdef class Tree:
     ) except *:
         self._splits, self._values, self._gains = splits, values, gains
         self._winners = values.argmax(axis=1).astype(np.int32)
-        self.n_features, self.depth = n_features, depth
+        self.n_features, self.depth, self.view.depth = n_features, depth, depth
         self.n_leaves, self.n_outputs = values.shape[0], values.shape[1]
         self.view.splits = <Split*>cnp.PyArray_DATA(splits) if self.n_leaves > 1 else NULL
         self.view.values = <double*>cnp.PyArray_DATA(values)
@@ -64,14 +65,16 @@ cdef class Tree:
 
 def _restore(splits, values, gains, n_features, depth):
     """Unpickle a tree, checking that every path through it ends at a leaf."""
-    splits, values = np.array(splits, SPLIT), np.array(values, np.float64, order="C")
+    splits, gains = np.array(splits, SPLIT), np.array(gains, np.float64)
+    values = np.array(values, np.float64, order="C")
     children, feature, n = splits["children"], splits["feature"], len(splits)
     descends = np.where(children < 0, ~children <= n, (children > np.arange(n)[:, None]) & (children < n))
-    fits = splits.ndim == 1 and values.ndim == 2 and len(values) == n + 1
+    fits = splits.ndim == 1 and values.ndim == 2 and len(values) == n + 1 and gains.shape == (n,)
+    fits = fits and depth in range(n + 1) and np.isfinite(values).all() and np.isfinite(splits["threshold"]).all()
     if not (fits and descends.all() and ((feature >= 0) & (feature < n_features)).all()):
         raise ValueError("the saved tree is damaged")
     cdef Tree tree = Tree.__new__(Tree)
-    tree.adopt(splits, values, np.array(gains), n_features, depth)
+    tree.adopt(splits, values, gains, n_features, depth)
     return tree
 
 
@@ -123,12 +126,14 @@ def find_leaves(Tree tree not None, const double[:, ::1] X not None, bint as_cla
     cdef Py_ssize_t[::1] out = np.empty(X.shape[0], np.intp)
     cdef int32_t[ROWS_AT_ONCE] leaves
     cdef Py_ssize_t i, n, first = 0
+    cdef double work_done = 0
     with nogil:
         while first < X.shape[0]:
             n = min(<Py_ssize_t>ROWS_AT_ONCE, X.shape[0] - first)
             _find_leaves(tree.view.splits, &X[first, 0], n, X.shape[1], leaves)
             for i in range(n):
                 out[first + i] = tree.view.winners[leaves[i]] if as_classes else leaves[i]
+            allow_interrupt(&work_done, n * (50.0 + tree.depth))
             first += n
     return out.base
 
@@ -139,6 +144,8 @@ def sum_trees(list trees not None, const double[:, ::1] X not None, const double
     cdef Py_ssize_t t, i, k, n, first = 0, d = X.shape[1], n_trees = len(trees)
     if n_trees == 0 or (votes is not None and votes.shape[0] != n_trees):
         raise ValueError("an ensemble needs at least one tree, and one weight for each")
+    if votes is not None and not all_finite(n_trees, &votes[0]):
+        raise ValueError("estimator_weights_ holds NaN or infinity")
     cdef Py_ssize_t width = trees[0].n_outputs
     cdef unsigned char[::1] memory = np.empty(n_trees * sizeof(TreeView), np.uint8)
     cdef TreeView* views = <TreeView*>&memory[0]
@@ -147,6 +154,7 @@ def sum_trees(list trees not None, const double[:, ::1] X not None, const double
         if tree is None or tree.view.values == NULL or tree.n_features != d or tree.n_outputs != width:
             raise ValueError(f"the trees were not all fitted on {d} features and the same classes")
         views[t] = tree.view
+    require_memory(8.0 * X.shape[0] * width, "a share for each row and class")
     cdef double[:, ::1] sums = np.zeros((X.shape[0], width))
     cdef int32_t[ROWS_AT_ONCE] leaves
     cdef double* out
@@ -163,6 +171,6 @@ def sum_trees(list trees not None, const double[:, ::1] X not None, const double
                     for i in range(n):
                         for k in range(width):
                             out[i * width + k] += views[t].values[leaves[i] * width + k]
-                allow_interrupt(&work_done, n * (50 + width))
+                allow_interrupt(&work_done, n * (50.0 + views[t].depth + width))
             first += n
     return sums.base

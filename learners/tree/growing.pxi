@@ -57,10 +57,19 @@ cdef class Grower:
 
     cpdef Tree grow(self, const double[::1] weights, uint64_t seed):
         """Grow a tree on the rows whose weight is above 0; there must be one."""
+        PyErr_CheckSignals()  # a lone leaf never reaches the check in `split_node`
         self.rng = seed
         with nogil:
             self.build(self.load(weights))
         return self.harvest()
+
+    cdef void mark_mistakes(self, Tree tree, unsigned char[::1] wrong) noexcept nogil:
+        """Say which of its own rows the tree that was just grown gets wrong. They still lie leaf by leaf."""
+        cdef Py_ssize_t leaf, i, start = 0
+        for leaf in range(self.n_leaves):
+            for i in range(start, self.leaf_ends[leaf]):
+                wrong[self.rows[i]] = self.samples[i].target != tree.view.winners[leaf]
+            start = self.leaf_ends[leaf]
 
     cdef Py_ssize_t load(self, const double[::1] weights) noexcept nogil:
         cdef Py_ssize_t i, n = 0
@@ -169,7 +178,7 @@ cdef class Grower:
         if bits == 0:
             return NULL
         if pooled:
-            pool_rows(&self.node, self.criterion, ranks, rows, bits, self.pool, self.keys)
+            pool_rows(&self.node, self.criterion, &self.data.low_ranks[feature, 0], rows, bits, self.pool, self.keys)
         elif 2 * n > self.data.n:
             if not mapped[0]:
                 mapped[0] = True

@@ -1,13 +1,15 @@
 # A feature with few values needs no sorting. Rows that share a value and a class are pooled into one
 # heavier sample, and the usual scan runs over those few.
 
-from libc.stdint cimport uint32_t, uint64_t
+from compiler cimport flat_void
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
-from split_search cimport AHEAD, SQUARED_ERROR, Node, Sample, make_key
+from split_search cimport SQUARED_ERROR, Node, Sample, make_key
 
 cdef enum:
     POOLED_BITS = 8  # for features of up to 2^8 values
     MAX_CELLS = 4096
+    BANKS = 8
 
 
 cdef struct Pool:
@@ -26,47 +28,54 @@ cdef inline bint worth_pooling(const Node* node, int criterion, int rank_bits) n
     return rank_bits <= POOLED_BITS and n_cells <= min(node.size, <Py_ssize_t>MAX_CELLS)
 
 
-cdef inline void _tally(
-    const Node* node, int criterion, const uint32_t* ranks, const uint32_t* rows, double* cells
+cdef inline void _tally_few(
+    const Node* node, bint by_class, const uint8_t* ranks, const uint32_t* rows, const Sample* samples,
+    Py_ssize_t n, Py_ssize_t stride, double* cells,
 ) noexcept nogil:
-    cdef uint32_t[AHEAD] cell
-    cdef uint32_t a, b, c, d, width = cells_a_rank(node, criterion)
-    cdef const Sample* samples
-    cdef Py_ssize_t i, n, _group, first = 0
-    while first < node.size:
-        n, samples = min(<Py_ssize_t>AHEAD, node.size - first), node.samples + first
-        if criterion == SQUARED_ERROR:
-            for i in range(n):
-                cell[i] = 2 * ranks[rows[first + i]]
-            for i in range(n):
-                cells[cell[i] + 1] += samples[i].weight * (samples[i].target - node.mean)
+    """All the addresses come first, so that a store need not wait for the next load."""
+    cdef Py_ssize_t[BANKS] cell
+    cdef Py_ssize_t i
+    for i in range(n):
+        if by_class:
+            cell[i] = node.n_classes * ranks[rows[i]] + <Py_ssize_t>samples[i].target
         else:
-            for i in range(n):
-                cell[i] = width * ranks[rows[first + i]] + <int>samples[i].target
-        # Four addresses at a time, so that each store need not wait for the next load.
-        i = 0
-        for _group in range(n // 4):
-            a, b, c, d = cell[i], cell[i + 1], cell[i + 2], cell[i + 3]
-            cells[a] += samples[i].weight
-            cells[b] += samples[i + 1].weight
-            cells[c] += samples[i + 2].weight
-            cells[d] += samples[i + 3].weight
-            i += 4
-        for i in range(n - n % 4, n):
-            cells[cell[i]] += samples[i].weight
-        first += n
+            cell[i] = 2 * ranks[rows[i]]
+    for i in range(n):
+        cells[i * stride + cell[i]] += samples[i].weight
+        if not by_class:
+            cells[i * stride + cell[i] + 1] += samples[i].weight * (samples[i].target - node.mean)
 
 
-cdef inline void pool_rows(
-    const Node* node, int criterion, const uint32_t* ranks, const uint32_t* rows, int rank_bits, Pool* pool,
+cdef inline void _tally(
+    const Node* node, bint by_class, const uint8_t* ranks, const uint32_t* rows, Py_ssize_t n_cells,
+    double* cells,
+) noexcept nogil:
+    """Many rows in few cells would wait for each other's sums, so they take turns among copies of the cells."""
+    cdef Py_ssize_t stride = n_cells if BANKS * n_cells <= min(node.size // 8, <Py_ssize_t>MAX_CELLS) else 0
+    cdef Py_ssize_t _group, bank, i = 0
+    memset(cells, 0, (n_cells + (BANKS - 1) * stride) * sizeof(double))
+    for _group in range(node.size // BANKS):
+        _tally_few(node, by_class, ranks, rows + i, node.samples + i, BANKS, stride, cells)
+        i += BANKS
+    _tally_few(node, by_class, ranks, rows + i, node.samples + i, node.size - i, stride, cells)
+    for bank in range(1, BANKS):
+        for i in range(stride):
+            cells[i] += cells[bank * stride + i]
+
+
+cdef inline flat_void pool_rows(
+    const Node* node, int criterion, const uint8_t* ranks, const uint32_t* rows, int rank_bits, Pool* pool,
     uint64_t* keys,
 ) noexcept nogil:
     """Make `pool.node` stand in for `node`, and write its sorted keys."""
     cdef Py_ssize_t i, k, rank, n = 0, on_left = 0, width = cells_a_rank(node, criterion)
     cdef bint counting = node.min_leaf > 1
     cdef const double* cell
-    memset(pool.cells, 0, width * sizeof(double) << rank_bits)
-    _tally(node, criterion, ranks, rows, pool.cells)
+    # A constant gives each its own loop.
+    if criterion == SQUARED_ERROR:
+        _tally(node, False, ranks, rows, width << rank_bits, pool.cells)
+    else:
+        _tally(node, True, ranks, rows, width << rank_bits, pool.cells)
     if counting:
         memset(pool.sizes, 0, sizeof(Py_ssize_t) << rank_bits)
         for i in range(node.size):

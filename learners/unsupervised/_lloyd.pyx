@@ -3,13 +3,22 @@
 import numpy as np
 
 cimport cython
-from blockwise cimport BLOCK, Lowest, allow_interrupt, bits_of, dot, squared_distance, two_lowest
+from blockwise cimport (
+    BLOCK,
+    Lowest,
+    all_finite,
+    allow_interrupt,
+    bits_of,
+    dot,
+    draw_index,
+    squared_distance,
+    two_lowest,
+)
 from compiler cimport cloned_void
 from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 from products cimport FEW_OUTPUTS, affine, affine_few
-from splitmix cimport next_uniform
 
 
 @cython.final
@@ -72,18 +81,6 @@ cdef cloned_void _add_row(
         total[j] += weight * (row[j] - origin[j])
 
 
-cdef Py_ssize_t _draw(const double[::1] cumulative, uint64_t* rng) noexcept nogil:
-    cdef Py_ssize_t middle, low = 0, high = cumulative.shape[0] - 1
-    cdef double target = next_uniform(rng) * cumulative[high]
-    while low < high:
-        middle = (low + high) // 2
-        if cumulative[middle] > target:
-            high = middle
-        else:
-            low = middle + 1
-    return low
-
-
 @cython.final
 cdef class Clustering:
     """One data set being clustered, from any number of starts."""
@@ -121,7 +118,7 @@ cdef class Clustering:
         cdef double* scores
         cdef double total
         with nogil:
-            chosen[0] = _draw(cumulative, &rng)
+            chosen[0] = draw_index(self.n, &cumulative[0], &rng)
             _distances_to(&self.X[0, 0], self.n, self.d, &self.X[chosen[0], 0], NULL, &closest[0])
             for c in range(1, self.k):
                 total = 0
@@ -129,7 +126,8 @@ cdef class Clustering:
                     total += self.weights[i] * closest[i]
                     cumulative[i] = total
                 for t in range(n_trials):
-                    candidates[t], inertias[t] = _draw(cumulative, &rng) if total > 0 else chosen[0], 0
+                    candidates[t] = draw_index(self.n, &cumulative[0], &rng) if total > 0 else chosen[0]
+                    inertias[t] = 0
                     ruler.aim(t, &self.X[candidates[t], 0])
                 first = best = 0
                 while first < self.n:
@@ -270,6 +268,8 @@ def nearest_centres(const double[:, ::1] X not None, const double[:, ::1] centre
     """The index of each row's nearest centre."""
     if centres.shape[1] != X.shape[1] or centres.shape[0] == 0:
         raise ValueError(f"cluster_centers_ does not have X's {X.shape[1]} features")
+    if not all_finite(centres.shape[0] * centres.shape[1], &centres[0, 0]):
+        raise ValueError("cluster_centers_ holds NaN or infinity")
     cdef Ruler ruler = Ruler(centres.base[0], centres.shape[0])
     cdef Py_ssize_t[::1] labels = np.empty(X.shape[0], np.intp)
     cdef Py_ssize_t c, i, n, first = 0

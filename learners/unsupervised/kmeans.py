@@ -31,14 +31,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Le
     A centre that loses all its rows stays where it is.
 
     Args:
+        n_clusters: how many centres.
         init: "k-means++", "random" (rows of X), or an array of starting centres.
         n_init: how many starts to try; the one with the lowest inertia is kept. "auto" is 10 for
             random rows, and otherwise 1.
         max_iter: the most steps; 0 only assigns the rows to the starting centres.
         tol: stop once the squared moves sum to this share of the columns' mean variance. With 0, the
             steps go on until no centre moves.
+        random_state: seeds the starts.
 
     Attributes:
+        cluster_centers_: a row for each centre.
+        labels_: each training row's cluster.
         inertia_curve_: the within-cluster sum of squares at the start and after each of the `n_iter_` steps.
     """
 

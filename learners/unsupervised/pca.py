@@ -27,6 +27,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
         svd_solver: "full" is an exact SVD. "covariance_eigh" is exact too, and quicker on tall data.
             "randomized" approximates a few components of a large matrix. "auto" picks by the shape.
         random_state: for "randomized".
+
+    Attributes:
+        components_: a row for each direction, of length 1, by falling variance.
+        explained_variance_ratio_: each direction's share of the variance.
     """
 
     _learned = "components_"

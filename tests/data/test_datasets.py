@@ -27,6 +27,7 @@ def test_a_dataset_is_a_fresh_copy_each_time(name):
 @pytest.mark.parametrize("name", ["moons", "blobs", "two_views"])
 def test_generators_follow_the_seed_and_the_size(name):
     assert not np.array_equal(load_dataset(name, 1)[0], load_dataset(name, 2)[0])
+    np.testing.assert_equal(*(load_dataset(name, np.random.default_rng(1)) for _ in range(2)))
     assert len(load_dataset(name, n_rows=31)[1]) == 31
 
 

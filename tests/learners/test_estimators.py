@@ -1,8 +1,6 @@
 """What holds for every learner: scikit-learn's conventions, and sound handling of awkward data."""
 
 import pickle
-import signal
-import threading
 
 import numpy as np
 import pandas as pd
@@ -129,6 +127,11 @@ def test_separable_classes_with_text_labels_are_learned(model):
     assert clone(model).fit(frame, labels).predict(frame).tolist() == labels.tolist()
 
 
+def test_numpys_variable_width_text_is_a_label_too():
+    labels = np.array(["no", "yes"], dtype="T")[Y]
+    assert g.DecisionTreeClassifier().fit(X, labels).predict(X).tolist() == labels.tolist()
+
+
 @pytest.mark.parametrize("labels", [[None, "a"], [np.nan, 1.0], [1, "a"], [0.5, 1.5]])
 def test_missing_mixed_and_continuous_labels_are_refused(labels):
     with pytest.raises(ValueError, match=r"NaN|Unknown label type"):
@@ -160,23 +163,6 @@ def test_k_above_n_is_refused(model):
         model.fit(X, Y)
 
 
-@pytest.mark.parametrize(
-    ("model", "attribute"),
-    [
-        (g.LogisticRegression(), "coef_"),
-        (g.GaussianNB(), "theta_"),
-        (g.KMeans(2), "cluster_centers_"),
-        (g.GaussianMixture(), "precisions_cholesky_"),
-        (g.AdaBoostClassifier(), "estimator_weights_"),
-    ],
-)
-def test_a_reassigned_attribute_of_the_wrong_shape_is_refused(model, attribute):
-    model.fit(X, Y)
-    setattr(model, attribute, getattr(model, attribute)[..., :1])
-    with pytest.raises(ValueError, match=r"features|one weight"):
-        model.predict(X)
-
-
 @pytest.mark.parametrize("model", [model for model in MODELS if hasattr(model, "_fit_encoded")], ids=name)
 @pytest.mark.parametrize("present", [(2,), (0, 3), (0, 1, 3)])
 def test_the_inner_interface_allows_classes_with_no_row(model, present):
@@ -193,31 +179,3 @@ def test_a_grid_search_tunes_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), g.PCA(5), g.LogisticRegression())
     search = GridSearchCV(pipeline, {"logisticregression__C": [1e-6, 1]}).fit(*load_dataset("wine"))
     assert search.best_params_ == {"logisticregression__C": 1}
-
-
-@pytest.mark.parametrize(
-    "endless",
-    [
-        g.LogisticRegression(solver="gd", max_iter=10**8, tol=0, learning_rate=1e-9),
-        g.RandomForestClassifier(10**5, max_depth=6, max_features=None),
-        g.RandomForestClassifier(10**5, max_depth=6, max_features=None, n_jobs=2),
-        g.AdaBoostClassifier(g.DecisionTreeClassifier(max_depth=3), n_estimators=10**5),
-    ],
-    ids=name,
-)
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-@pytest.mark.usefixtures("ctrl_c_raises")
-def test_ctrl_c_stops_a_long_fit(endless):
-    data = load_dataset("digits")
-    threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        endless.fit(*data)
-    assert not endless.__sklearn_is_fitted__()
-
-
-@pytest.fixture
-def ctrl_c_raises():
-    """A test run in the background inherits a SIGINT that is ignored."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)

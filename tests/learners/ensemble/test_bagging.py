@@ -2,7 +2,10 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn import ensemble
+from sklearn.datasets import make_classification
 from sklearn.dummy import DummyRegressor
+from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -92,6 +95,19 @@ def test_the_out_of_bag_score_is_near_cross_validations(kind, name):
     assert model.oob_score_ < model.score(X, y)
 
 
+def test_a_function_replaces_the_out_of_bag_score():
+    X, y = load_dataset("diabetes")
+    model = RandomForestRegressor(40, oob_score=mean_absolute_error, random_state=0).fit(X, y)
+    assert model.oob_score_ == pytest.approx(np.abs(model.oob_prediction_ - y).mean())
+
+
+def test_the_members_are_made_once_for_each_fit():
+    X, y = load_dataset("iris")
+    forest = RandomForestClassifier(3).fit(X, y)
+    assert forest.estimators_[0] is forest.estimators_[0]
+    assert [tree.n_features_in_ for tree in forest.fit(X[:, :2], y).estimators_] == [2] * 3
+
+
 def test_rows_that_every_member_saw_are_reported_and_skipped():
     X, y = load_dataset("iris")
     with pytest.warns(UserWarning, match="every member's sample"):
@@ -109,12 +125,31 @@ def test_any_member_works_even_if_its_sample_misses_a_class(member):
     assert model.score(X[50:], y[50:]) > 0.9
 
 
-def test_weights_reach_the_members_or_the_error_says_why_not():
-    X, y = np.zeros((200, 1)), np.arange(200) % 2
-    model = BaggingRegressor(DummyRegressor(), 50, random_state=0).fit(X, y, 1 + 8 * y)
+@pytest.mark.parametrize("settings", [{}, {"bootstrap": False, "max_samples": 0.5}])
+@pytest.mark.parametrize("member", [DummyRegressor(), None])
+def test_a_row_counts_in_proportion_to_its_weight(member, settings):
+    X, y = np.zeros((300, 1)), np.arange(300) % 3
+    model = BaggingRegressor(member, 50, random_state=0, **settings).fit(X, y, np.array([1, 9, 0])[y])
     assert model.predict([[0]])[0] == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_member_needs_to_take_weights_only_without_the_bootstrap():
+    X, y = np.zeros((200, 1)), np.arange(200) % 2
+    model = BaggingClassifier(KNeighborsClassifier(200), 50, random_state=0)
+    assert model.fit(X, y, 1 + 8 * y).predict_proba([[0]])[0, 1] == pytest.approx(0.9, abs=0.01)
     with pytest.raises(TypeError, match="takes no sample_weight"):
-        BaggingClassifier(KNeighborsClassifier()).fit(X, y, 1 + y)
+        model.set_params(bootstrap=False).fit(X, y, 1 + y)
+
+
+def test_balanced_classes_shift_a_forest_as_they_shift_scikit_learns():
+    X, y = make_classification(1500, 5, weights=[0.93], flip_y=0.1, random_state=0)
+    ours, peer = (
+        kind(class_weight="balanced", random_state=0).fit(X[:500], y[:500])
+        for kind in (RandomForestClassifier, ensemble.RandomForestClassifier)
+    )
+    shares = [model.predict_proba(X[500:])[:, 1].mean() for model in (ours, peer)]
+    assert shares[0] == pytest.approx(shares[1], abs=0.015)
+    assert shares[0] > y.mean() + 0.05
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ def test_it_predicts_as_scikit_learn_with_half_its_weights(n_classes, rate):
     )
     np.testing.assert_allclose(2 * ours.estimator_weights_, peer.estimator_weights_)
     np.testing.assert_array_equal(ours.predict(X), peer.predict(X))
+    np.testing.assert_allclose(ours.feature_importances_, peer.feature_importances_)
 
 
 def test_hasties_problem():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import ensemble
+from sklearn import config_context, ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -36,6 +36,13 @@ def test_members_get_a_frame_as_it_came():
     member = make_pipeline(make_column_transformer(("passthrough", ["x"])), g.LinearRegression())
     model = g.VotingRegressor([("line", member)]).fit(frame, [0, 2, 4, 99], sample_weight=[1, 1, 1, 0])
     assert model.predict(frame) == pytest.approx([0, 2, 4, 6])
+
+
+def test_weights_reach_a_pipeline_under_metadata_routing():
+    with config_context(enable_metadata_routing=True):
+        member = make_pipeline(g.LinearRegression().set_fit_request(sample_weight=True))
+        model = g.VotingRegressor([("line", member)]).fit([[0], [1], [2]], [0, 2, 99], [1, 1, 0])
+        assert model.predict([[2]]) == pytest.approx([4])
 
 
 @pytest.mark.parametrize(

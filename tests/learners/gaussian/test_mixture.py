@@ -28,7 +28,7 @@ def test_from_the_same_start_it_takes_scikit_learns_steps(name, covariance_type)
     np.testing.assert_allclose(ours.lower_bounds_, peer.lower_bounds_, rtol=1e-7)
     np.testing.assert_allclose(ours.covariances_, peer.covariances_, atol=1e-7)
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)
-    assert ours.bic(X) == pytest.approx(peer.bic(X))
+    assert (ours.aic(X), ours.bic(X)) == pytest.approx((peer.aic(X), peer.bic(X)))
 
 
 @given(st.integers(1, 4), st.integers(1, 5), st.integers(0, 999))

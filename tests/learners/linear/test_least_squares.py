@@ -28,6 +28,12 @@ def test_it_agrees_with_scikit_learn(form, fit_intercept, n_rows):
     np.testing.assert_allclose([*ours.coef_, ours.intercept_], [*peer.coef_, peer.intercept_], rtol=1e-5)
 
 
+def test_sparse_data_in_tiny_units_gives_the_same_slopes():
+    X, y = load_dataset("diabetes")
+    tiny = LinearRegression().fit(sparse.csr_array(X * 1e-15), y * 1e-15)
+    np.testing.assert_allclose(tiny.coef_, LinearRegression().fit(X, y).coef_, rtol=1e-6)
+
+
 def test_copies_share_a_slope_and_a_constant_gets_none():
     x = np.arange(7.0)
     model = LinearRegression().fit(np.c_[x, x, np.full(7, 1e9 / 3)], 2 * x + np.cos(x) * 1e-9)

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,11 +29,8 @@ def test_an_island_keeps_no_label_and_is_predicted_from_labelled_rows():
     assert model.predict(X).tolist() == list("aabbbb")
 
 
-def test_memory_is_linear_in_the_rows():
+def test_memory_is_linear_in_the_rows(memory_cap):
     X, y = load_dataset("moons", n_rows=200_000)
-    tracemalloc.start()
-    model = NeighborPropagation().fit(X, np.where(np.arange(len(y)) < 500, y, -1))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 600 * len(y)
+    with memory_cap(600 * len(y)):
+        model = NeighborPropagation().fit(X, np.where(np.arange(len(y)) < 500, y, -1))
     assert np.mean(model.transduction_ == y) > 0.98

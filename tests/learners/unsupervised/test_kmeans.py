@@ -50,6 +50,16 @@ def test_plus_plus_finds_small_distant_clusters():
     )
 
 
+def test_random_rows_get_ten_starts_as_in_scikit_learn():
+    X = load_dataset("moons")[0]
+    auto, ten, one = (
+        [KMeans(9, init="random", random_state=seed, **settings).fit(X).inertia_ for seed in range(5)]
+        for settings in ({}, {"n_init": 10}, {"n_init": 1})
+    )
+    assert auto == ten
+    assert sum(auto) < sum(one)
+
+
 def test_data_far_from_the_origin_gets_the_same_clusters():
     X = load_dataset("blobs")[0]
     near, far = (KMeans(3, random_state=0).fit(X + offset) for offset in (0, 1e9))
