@@ -30,6 +30,7 @@ require_extra("deep", "Stable-Baselines3 (ppo, dqn, a2c)")
 import stable_baselines3 as sb3  # noqa: E402
 import torch  # noqa: E402
 from sb3_contrib import MaskablePPO  # noqa: E402
+from stable_baselines3.common.callbacks import ConvertCallback  # noqa: E402
 from stable_baselines3.common.logger import Logger  # noqa: E402
 
 ALGORITHMS: dict[str, Any] = {"ppo": sb3.PPO, "dqn": sb3.DQN, "a2c": sb3.A2C, "maskable-ppo": MaskablePPO}
@@ -105,7 +106,9 @@ class Baseline:
             self.model.env.seed((self.seed + first) % 2**32)
             self.model.env.set_options(stream_options(self.env, first))
             self.model._last_obs = None
-            self.model.learn(steps, callback=on_step, reset_num_timesteps=False)
+            hook = ConvertCallback(on_step)
+            self.model.learn(steps, callback=hook, reset_num_timesteps=False)
+            hook.locals = {}  # a cycle, which would keep the replay buffer long after the agent has gone
         return self
 
     def predict(

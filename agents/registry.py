@@ -1,6 +1,7 @@
 """Agents by name. The command line, the comparison and the contract tests all read this table."""
 
 import inspect
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ class Entry(NamedTuple):
     def load(self) -> Any:
         return resolve_name(f"gymloom.agents.{self.entry_point}")
 
+    @cache  # noqa: B019  (the entries live as long as the process)
     def setting_names(self) -> list[str]:
         kind = self.load()
         return kind.setting_names(*self.arguments) if self.family == "deep" else setting_names(kind)

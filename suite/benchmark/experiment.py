@@ -78,7 +78,7 @@ def _entries(entries: Any, name_key: str, values_key: str, recipe: Any, folder: 
             )
         name, fixed, grid = entry.get(name_key), entry.get(values_key, {}), entry.get("grid", {})
         if not isinstance(name, str) or not isinstance(fixed, dict) or not isinstance(grid, dict):
-            raise ValueError(f"{entry} needs text for {name_key}, and tables for {values_key} and grid")
+            raise ValueError(f'the entry {entry} needs {name_key} = "text"; {values_key} and grid are tables')
         if not all(isinstance(values, list) and values for values in grid.values()):
             raise ValueError(f"the grid of {name} must give a list of values for each setting")
         if (size := math.prod(map(len, grid.values()))) > MAX_GRID:

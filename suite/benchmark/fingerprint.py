@@ -97,6 +97,8 @@ class _Digest:
         elif isinstance(thing, EnvSpec):
             points = [thing.entry_point, *(wrapper.entry_point for wrapper in thing.additional_wrappers)]
             self.add([vars(thing), [_imported(point) for point in points if isinstance(point, str)]])
+        elif isinstance(thing, gym.Space):  # one that a class shares is seeded by each run
+            self.add((type(thing), {**vars(thing), "_np_random": None}))
         elif isinstance(thing, partial):
             self.add((thing.func, thing.args, thing.keywords))
         elif isinstance(thing, types.MethodType):

@@ -120,8 +120,9 @@ def env_recipe(given: Any, label: str | None = None) -> EnvRecipe:
         source, arguments = gym.spec("gymloom/FiniteMDP-v0"), {"mdp": source, **arguments}
     elif isinstance(source, gym.Env):
         source = partial(copy.deepcopy, source)
-    elif inspect.isclass(source):
-        source = EnvSpec(source.__name__, source)  # so that it takes max_episode_steps, as an id does
+    elif inspect.isclass(source) and issubclass(source, gym.Env):
+        # As a spec, it takes max_episode_steps.
+        source = EnvSpec(source.__name__, source)  # type: ignore[arg-type]
     if not isinstance(source, EnvSpec) and not callable(source):
         raise TypeError(f"an environment is an id, a class, a factory or a FiniteMDP, not {source!r}")
     recipe = EnvRecipe(label, source, arguments)
@@ -250,8 +251,9 @@ def _name(source: Any) -> str:
 
 
 def label_suffix(arguments: dict[str, Any]) -> str:
-    shown = [
-        f"{key}={text if len(text := str(value)) <= 40 and text.isprintable() else '…'}"
-        for key, value in arguments.items()
-    ]
-    return f"({', '.join(shown)})" if shown else ""
+    return f"({', '.join(f'{key}={_shown(value)}' for key, value in arguments.items())})" if arguments else ""
+
+
+def _shown(value: Any) -> str:
+    text = str(float(f"{value:.10g}") if isinstance(value, float) else value)  # 0.1 + 0.2 is 0.3
+    return text if len(text) <= 40 and text.isprintable() else "…"

@@ -131,6 +131,7 @@ def _run_alone(pairing: Pairing, seed: int, scorer: Scorer, made: Env, poll: Pol
     env.steps, env.on_step = 0, on_step
     agent.learn(steps)
     seconds = time.perf_counter() - began
+    env.on_step = None  # or the cycle would keep each run's agent, replay buffer and all
     _mark(run, scorer, agent, seed, env.steps or int(getattr(agent, "num_timesteps", 0)), seconds, True)
     return run
 

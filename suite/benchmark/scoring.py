@@ -80,7 +80,13 @@ class Scorer:
         A user's own `predict` is handed the environment's observations as they are.
         """
         is_ours = getattr(agent.predict, "__module__", None) in OUR_PREDICTS
-        return _translators(agent.env)[self._n_translators :] if is_ours else []
+        added = _translators(agent.env)[self._n_translators :] if is_ours else []
+        for kind in (type(layer) for layer in added):
+            if kind.step not in (gym.ObservationWrapper.step, gym.ActionWrapper.step):
+                raise ValueError(
+                    f"{kind.__name__} follows the episode, so put it in the environment's factory"
+                )
+        return added
 
     def exact(self, table: np.ndarray, task: int = 0) -> float:
         assert self.tasks is not None
@@ -125,8 +131,8 @@ class Scorer:
             )
             act, total, length, ended = greedy_actor(agent), 0.0, 0, False
             while not ended and length != self.horizon:
-                for translate in inward:
-                    observation = translate(observation)
+                for see in inward:
+                    observation = see(observation)
                 action = act(observation, info)
                 for translate in outward:
                     action = translate(action)

@@ -128,7 +128,12 @@ def tune(
         raise ValueError(f"the search uses the seeds from {FIRST_SEARCH_SEED:,} on; give seeds below that")
     require_unclaimed(folder := None if out is None else Path(out))
 
-    briefly = options | {"points": 1, "report": False, "rerun": (), "out": folder and folder / "search"}
+    briefly: dict[str, Any] = options | {
+        "points": 1,
+        "report": False,
+        "rerun": (),
+        "out": folder and folder / "search",
+    }
     with workers_kept():
         trial = partial(compare, envs, steps=steps, seeds=on_seeds, **briefly)
         table = _search(trial, given, searched, trials, seed, progress_bar)

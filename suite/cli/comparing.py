@@ -31,6 +31,8 @@ Settings = Annotated[
 ]
 Steps = Annotated[int | None, Option(metavar="N", parser=whole_number, help="Steps a run.  [default: 20000]")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for the report and the store of runs.")]
+Horizon = Annotated[int | None, Option(metavar="N", help="Score the return within this many steps.")]
+Episodes = Annotated[int | None, Option(metavar="N", help="Episodes behind a score that isn't exact.")]
 Jobs = Annotated[int, Option("--jobs", metavar="N", help="Cores to use; -1 for all.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 Export = Annotated[bool, Option("--export", help="Also write PDF figures, and LaTeX and Markdown tables.")]
@@ -45,12 +47,8 @@ def compare(
     settings: Settings = None,
     arguments: Arguments = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="The first seed.")] = 0,
-    horizon: Annotated[
-        int | None, Option(metavar="N", help="Score the return within this many steps.")
-    ] = None,
-    episodes: Annotated[
-        int | None, Option(metavar="N", help="Episodes behind a score that isn't exact.")
-    ] = None,
+    horizon: Horizon = None,
+    episodes: Episodes = None,
     rerun: Annotated[
         list[str] | None, Option(metavar="NAME", help="Redo an agent's or environment's runs.")
     ] = None,
@@ -108,6 +106,8 @@ def tune(
     settings: Settings = None,
     arguments: Arguments = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Fixes the search.")] = 0,
+    horizon: Horizon = None,
+    episodes: Episodes = None,
     n_jobs: Jobs = -1,
     scheduler: Scheduler = None,
     export: Export = False,
@@ -115,7 +115,7 @@ def tune(
     """Search for good settings. The winners are scored on fresh seeds."""
     from gymloom.benchmark import tuning
 
-    given = {"steps": steps, "seeds": seeds, "out": out}
+    given = {"steps": steps, "seeds": seeds, "out": out, "horizon": horizon, "episodes": episodes}
     job = {"out": "runs/tune", **_job(envs, agents, settings, arguments, given, ["q-learning"])}
     with _resumable(job["out"]):
         tuned = tuning.tune(

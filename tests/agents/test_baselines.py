@@ -1,4 +1,7 @@
 import random
+import tempfile
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -81,3 +84,30 @@ def test_the_native_vector_resets_in_the_same_step_as_sb3s_own_does():
         (*arrays, infos), (*expected, expected_infos) = ours.step(actions), theirs.step(actions)
         assert np.array_equal(arrays, expected)
         assert infos == [info if "terminal_observation" in info else {} for info in expected_infos]
+
+
+def test_baselines_in_two_threads_learn_what_they_would_alone_and_leave_no_folder(tmp_path, monkeypatch):
+    def weights(seed):
+        agent = make_agent("a2c", gym.make("FrozenLake-v1"), seed).learn(100)
+        return agent.model.policy.parameters_to_vector().tolist()
+
+    seeds = [1, 2**40]
+    alone = list(map(weights, seeds))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(weights, seeds)) == alone
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_replay_buffer_goes_with_its_agent():
+    buffer = weakref.ref(make_agent("dqn", gym.make("FrozenLake-v1"), 0).learn(10).model.replay_buffer)
+    assert buffer() is None
+
+
+def test_ctrl_c_leaves_a_baseline_usable(ctrl_c):
+    agent, state = make_agent("a2c", gym.make("FrozenLake-v1"), 0), torch.get_rng_state()
+    with ctrl_c():
+        agent.learn(10**9)
+    assert torch.equal(torch.get_rng_state(), state)
+    before = agent.num_timesteps
+    assert agent.learn(32).num_timesteps == before + 32

@@ -100,6 +100,13 @@ def test_networks_are_scored_exactly_and_report_the_steps_really_taken():
     assert scores["steps"][1] == 15
 
 
+def test_a_network_that_does_not_suit_is_refused_by_its_worker_before_any_run(tmp_path):
+    pytest.importorskip("stable_baselines3")
+    with pytest.raises(ValueError, match="dqn can't run on Pendulum-v1"):
+        compare("Pendulum-v1", ["random", "dqn"], seeds=1, n_jobs=2, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_labeling_strategies_are_ranked_beside_a_tabular_agent(tmp_path):
     env = "gymloom/Labeling-v0", {"dataset": "wine", "budget": 5}
     result = compare(

@@ -90,3 +90,30 @@ def test_few_seeds_and_agreeing_seeds_are_pointed_out():
 
 def test_nearly_tied_runs_do_not_blow_the_interval_up():
     assert interval([1, 1, 0.999, 0.993, 0.9], mean)[0] > 0.8
+
+
+@given(st.integers(0, 10**6), st.integers(2, 9), st.integers(1, 3), st.sampled_from([iqm, mean, median]))
+def test_an_interval_moves_with_the_scores_whatever_their_layout(seed, runs, tasks, statistic):
+    scores = np.random.default_rng(seed).integers(-3, 4, (runs, tasks))
+    low, high = interval(scores, statistic)
+    assert interval(5 - 1000 * scores, statistic) == pytest.approx(
+        (5 - 1000 * high, 5 - 1000 * low), abs=1e-3
+    )
+    awkward = np.asfortranarray(np.repeat(scores, 2, axis=0), np.float32)[::2]
+    awkward.flags.writeable = False
+    assert interval(awkward, statistic) == pytest.approx((low, high))
+    surer = interval(scores, statistic, confidence=0.99)
+    assert surer[0] <= low + 1e-9
+    assert surer[1] >= high - 1e-9
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
+def test_holm_rejects_what_its_stepwise_definition_does(p_values):
+    ordered = sorted(p_values)
+    kept = [p for i, p in enumerate(ordered) if p * (len(ordered) - i) >= 0.05]
+    assert (holm(p_values) < 0.05).tolist() == [p < min(kept, default=2) for p in p_values]
+
+
+def test_rounding_is_no_difference():
+    table = pd.DataFrame({"a": [1e6 + 1e-9] * 20, "b": [1e6] * 20})
+    assert not paired_tests({"env": table})["significant"].any()
