@@ -65,7 +65,15 @@ def fitting_env(path: StrPath, header: dict[str, Any], env: Env | None) -> Env:
 @contextmanager
 def reading(path: StrPath, *also: type[Exception]) -> Iterator[None]:
     """Name the file when its header or arrays turn out not to be an agent's."""
+    signs: tuple[type[Exception], ...] = (
+        LookupError,
+        AttributeError,
+        AssertionError,
+        OverflowError,
+        TypeError,
+    )
+    signs += also
     try:
         yield
-    except (LookupError, AttributeError, AssertionError, OverflowError, TypeError, *also) as error:
+    except signs as error:
         raise ValueError(f"{path} is damaged, or doesn't hold this kind of agent ({error!r})") from error

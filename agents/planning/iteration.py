@@ -1,8 +1,7 @@
 """Value iteration and policy iteration, each run until the Bellman residual is small."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,6 +16,7 @@ EPSILON = np.finfo(np.float64).eps
 # Below this many states a linear solve is cheap, so slow sweeps soon give way to policy iteration.
 FEW_STATES = 2000
 MAX_IMPROVEMENTS = 10_000
+OVERFLOW = "the values overflow floating point; scale the rewards down"
 TOO_LONG = "some episodes last too long for floating point"
 
 
@@ -35,12 +35,14 @@ class Iteration:
     ) -> None:
         """Policy iteration gives up on values that pass `ceiling`."""
         self.choices, self.gamma, self.ceiling = choices, gamma, ceiling
+        self._largest_reward = max(choices.rewards.max(), -choices.rewards.min())
+        if not self._largest_reward < 1e300:
+            raise ValueError(OVERFLOW)
         order, self.depth = search_back(choices, _near_best_rewards(choices))
         layers = np.flatnonzero(np.diff(self.depth[order], prepend=-1))
         self._layers = np.unique([*layers, len(order), choices.n_states]).astype(np.int32)
         self._order = np.concatenate([order, np.flatnonzero(self.depth < 0).astype(np.int32)])
         self._fan = int(np.diff(choices.indptr).max())
-        self._largest_reward = max(choices.rewards.max(), -choices.rewards.min())
         if values is None:
             # Start low, so that good news travels outwards with the sweep.
             steps = 2.0 * (np.where(self.depth < 0, len(layers), self.depth) + 1)
@@ -174,14 +176,12 @@ def _solve_directly(system: Any, rewards: np.ndarray) -> np.ndarray:
 
 
 def _interruptibly(work: Callable[[], np.ndarray]) -> np.ndarray:
-    """SuperLU is deaf to Ctrl-C, so it runs in a thread that can be left to finish unheard."""
-    result: Future[np.ndarray] = Future()
+    """SuperLU is deaf to Ctrl-C, so it runs in a thread that can be left to finish unheard.
 
-    def run() -> None:
-        try:
-            result.set_result(work())
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return result.result()
+    Not a daemon: at exit Python would free SuperLU's memory under it.
+    """
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(work).result()
+    finally:
+        pool.shutdown(wait=False)

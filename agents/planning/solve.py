@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from gymloom.agents.planning._bellman import expected_return
 from gymloom.agents.planning.bounds import converge
 from gymloom.agents.planning.choices import Choices
-from gymloom.agents.planning.iteration import EPSILON, UnboundedError, typical
+from gymloom.agents.planning.iteration import EPSILON, OVERFLOW, UnboundedError, typical
 from gymloom.agents.planning.solution import Evaluation, Solution
 from gymloom.agents.planning.undiscounted import Reduction
 from gymloom.core.checks import count, number, one_of, positive
@@ -158,7 +158,7 @@ def _optimum(
     choices = reduction.reduced if reduction else model()
     iteration, bound = converge(choices, gamma, tolerance, method, record)
     if not np.isfinite(iteration.values).all():
-        raise ValueError("the values overflow floating point; scale the rewards down")
+        raise ValueError(OVERFLOW)
     if bound > tolerance:
         message = f"floating point limits these values to an error bound of {bound:.2g}, not {tolerance:g}"
         warnings.warn(message, RuntimeWarning, stacklevel=3)

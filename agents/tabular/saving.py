@@ -136,3 +136,6 @@ def _restore(agent: "TabularAgent", saved: dict[str, Any], arrays: dict[str, np.
         for field in PAIR_FIELDS:
             tables["pairs"][field] = arrays[f"pairs.{field}"]
         agent._learner.restore_model(outcomes, arrays["pairs.priority"].astype(np.float64))
+        totals = tables["pairs"]["count"][outcomes["pair"]]
+        _require(agent._learner.progress["n_seen"] == len(outcomes), "model")
+        _require(((totals > 0) & (totals < 2**62)).all(), "model")

@@ -142,6 +142,11 @@ def test_it_says_when_values_are_unbounded(env, method):
         solve(env, 1, method=method)
 
 
+def test_it_says_when_rewards_are_too_large_for_floating_point():
+    with pytest.raises(ValueError, match="scale the rewards down"):
+        solve(GridWorldEnv("GSX", goal_reward=1e308, pit_reward=-1e308))
+
+
 def test_a_pocket_out_of_reach_is_minus_infinity_and_a_looping_policy_is_refused():
     env = GridWorldEnv(["S.G#."])
     assert solve(env, 1).values.tolist() == [9, 10, 0, 0, -np.inf]
@@ -267,5 +272,5 @@ def test_ctrl_c_stops_planning(ctrl_c, call):
 def test_ctrl_c_does_not_wait_for_a_factorisation(ctrl_c):
     unheard = threading.Event()
     with ctrl_c(0.01):
-        _interruptibly(unheard.wait)
+        _interruptibly(lambda: unheard.wait(10))
     unheard.set()
