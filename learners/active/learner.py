@@ -172,6 +172,8 @@ class ActiveLearner:
         self._code_of = {classes[column]: code for code, column in enumerate(self._columns)}
         same_type = len({type(label) for label in classes}) == 1
         self._classes = np.array(classes, dtype=None if same_type else object)
+        if self._classes.tolist() != classes:  # NumPy's strings drop a trailing NUL
+            self._classes = np.array(classes, dtype=object)
         self.pool.codes[:] = -1
         self.pool.codes[list(training)] = [self._code_of[label] for label in training.values()]
         self.pool.relabelled(len(trained))

@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
 
 from gymloom.core.files import atomic_write
 from gymloom.core.text import inert
@@ -130,4 +132,9 @@ def _as_workbook(table: Table, edits: Edits) -> bytes:
             # A class named 1 joins the numbers in its column, so that sums and filters see one value.
             if isinstance(value, str) and WHOLE_NUMBER.fullmatch(value):
                 edits[number][place] = int(value)
-    return edit_workbook(grid.source, grid.sheet, edits, table.header_index + 1)
+    try:
+        return edit_workbook(grid.source, grid.sheet, edits, table.header_index + 1)
+    except (BadZipFile, ExpatError, KeyError) as error:  # in a part that reading the sheet didn't need
+        raise ValueError(
+            f"{grid.path} is damaged ({error}); run again with an --out that ends in .csv"
+        ) from error

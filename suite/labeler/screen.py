@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gymloom.core.text import plain
-from gymloom.data.table.kinds import CATEGORY, IDENTIFIER
+from gymloom.data.table.kinds import CATEGORY, IDENTIFIER, TEXT
 from gymloom.labeler.classes import Classes
 from gymloom.labeler.journal import Answer
 from gymloom.labeler.task import Task
@@ -112,7 +112,7 @@ class Screen:
             self.say(f"If those rows were edited, --id {ids[0]!r} finds them again.", "yellow")
 
     def row(self, task: Task, item: int, *, whole: bool = False) -> None:
-        """A row's filled cells. Unless `whole`, the longest are cut so that the row fits on the screen."""
+        """A row's filled cells. Unless `whole`, they are cut so that the row fits on the screen."""
         copies = len(task.rows[item]) - 1
         title = f"Row {task.row_number(item)}" + (
             f" and {counted(copies, 'identical row')}" if copies else ""
@@ -124,12 +124,15 @@ class Screen:
         }
         values = {name: Text(cell, "" if name in task.kinds else "dim") for name, cell in cells.items()}
         if not whole and self.console.is_terminal:
-            self._shorten(values)
+            room = self.console.height - LINES_AROUND_A_ROW
+            values = _likeliest_to_matter(task, values, room)
+            self._shorten(values, room)
         self._grid(values.items())
+        if left_off := len(cells) - len(values):
+            self.say(f"  … m shows {counted(left_off, 'more column')}", "yellow")
 
-    def _shorten(self, values: dict[str, Text]) -> None:
+    def _shorten(self, values: dict[str, Text], room: int) -> None:
         width = max(10, self.console.width - 6 - min(24, max(map(cell_len, values), default=0)))
-        room = self.console.height - LINES_AROUND_A_ROW
         wrapped = {
             name: value[: width * self.console.height].wrap(self.console, width)
             for name, value in values.items()
@@ -183,6 +186,15 @@ class Screen:
                 f"Predictions changed by the last {counted(status.since, 'label')}: {status.changed:,} "
                 f"({status.changed / status.n_rows:.1%})"
             )
+
+
+def _likeliest_to_matter(task: Task, values: dict[str, Text], room: int) -> dict[str, Text]:
+    """If there are more cells than lines, the texts and then the other features, with room left to read them."""
+    if len(values) <= room:
+        return values
+    ranked = sorted(values, key=lambda name: (task.kinds.get(name) != TEXT, name not in task.kinds))
+    kept = ranked[: max(4, room * 2 // 3)]
+    return {name: value for name, value in values.items() if name in kept}
 
 
 def _summary(answer: Answer) -> str:

@@ -62,9 +62,8 @@ class Sitting:
         saved = [a for a in journal.answers(task.column) if a.label is not None or not ask_skipped]
         answers = match_answers(task, saved)
         in_sheet = sorted(set(filter(None, task.labels)))
-        used = Classes([*in_sheet, *filter(None, (answer.label for answer in answers))])
-        listed = classes or [used.find(name) or name for name in journal.classes(task.column)]
-        self.classes = Classes([*listed, *used.names])
+        listed = classes or journal.classes(task.column)
+        self.classes = Classes([*listed, *in_sheet, *filter(None, (answer.label for answer in answers))])
         self._n_first_classes = len(self.classes.names)
         spelling = {name: self.classes.add(name) for name in in_sheet}
         self._labels = {item: spelling[label] for item, label in enumerate(task.labels) if label}

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from openpyxl import Workbook
 from openpyxl.formula.translate import Translator
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
-from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
+from openpyxl.utils import column_index_from_string, coordinate_to_tuple, get_column_letter, range_boundaries
 
 Value = str | float | None
 Edits = dict[int, dict[int, Value]]  # by row and then by column, both counted from 1
@@ -114,13 +114,18 @@ class _Package:
 
     def set_rows(self, name: str, rows: Iterable[Element]) -> Element:
         """Replace the rows of a sheet, and return the rest of it."""
-        self._rows[name] = list(map(_xml, rows))
+        self._rows[name], corner = [], (1, 1)
+        for row in rows:
+            self._rows[name].append(_xml(row))
+            for last in _all(row, "c")[-1:]:
+                number, column = coordinate_to_tuple(last.attrib["r"])
+                corner = number, max(corner[1], column)
         sheet = self._changed[name]
         (place,) = _all(sheet, "sheetData")
         place.clear()
         place.text = ROWS_GO_HERE
-        for hint in _all(sheet, "dimension"):
-            sheet.remove(hint)
+        for area in _all(sheet, "dimension"):
+            area.set("ref", f"A1:{_address(*corner)}")
         return sheet
 
     def remove(self, name: str, owner: str, link: str) -> None:
@@ -163,19 +168,20 @@ def _edited(rows: Iterable[Element], edits: Edits, header: int) -> Iterator[Elem
     for row in rows:
         number = int(float(row.get("r", number + 1)))
         changes, cells, column = edits.get(number, {}), {}, 0
+        formula_tag = f"{_prefix(row)}f"
         for cell in _all(row, "c"):
-            column = coordinate_to_tuple(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
+            address = cell.attrib["r"] = cell.get("r") or _address(number, column + 1)
+            column = column_index_from_string(address.rstrip("0123456789"))
             cells[column] = cell
-            cell.set("r", _address(number, column))
-            for formula in _all(cell, "f"):
+            if (formula := next(cell.iter(formula_tag), None)) is not None:
                 if number not in edits:  # a summary may count the labels, so its old value could be wrong
                     cell[:] = [formula]
                     cell.attrib.pop("t", None)
                 # Filled-down cells only point to the first one's formula, and need their own if it goes.
                 if column in changes and formula.get("t") == "shared" and formula.text:
-                    replaced[formula.get("si")] = Translator(f"={formula.text}", cell.get("r"))
+                    replaced[formula.get("si")] = Translator(f"={formula.text}", address)
                 elif first := replaced.get(formula.get("si")):
-                    formula.text, formula.attrib = first.translate_formula(cell.get("r"))[1:], {}
+                    formula.text, formula.attrib = first.translate_formula(address)[1:], {}
         for column, value in changes.items():
             model = cells.get(column, cells.get(column - 1) if number == header else None)
             style = None if model is None else model.get("s")

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from gymloom import learners
 from gymloom.data import load_dataset
+from gymloom.envs.drawing import INK
 from gymloom.learners.active.names import STRATEGY_NAMES
 
 X, y = load_dataset("wine")
@@ -193,7 +194,7 @@ def test_drawing_shows_the_labels_and_changes_nothing():
     assert seen(finish(watched)) == seen(finish(unwatched))
     after = watched.render()
     assert after.shape == before.shape == (496, 880, 3)
-    assert (after[48:452, :448] < 60).all(axis=2).sum() > (before[48:452, :448] < 60).all(axis=2).sum()
+    assert (after[48:452, :448] == INK).all(axis=2).sum() > (before[48:452, :448] == INK).all(axis=2).sum()
 
 
 def test_draws_one_column_before_any_label():

@@ -60,6 +60,12 @@ def test_minus_one_and_mixed_names_are_classes():
     assert labeler.predict()[[0, 80, 170]].tolist() == [-1, "None", 0]
 
 
+def test_names_come_back_exactly_as_taught():
+    labeler = ActiveLearner(X)
+    labeler.teach([0, 170], ["a", "a\0"])
+    assert labeler.predict()[[0, 170]].tolist() == ["a", "a\0"]
+
+
 def test_correcting_and_forgetting_leave_no_trace():
     corrected, direct = ActiveLearner(X), ActiveLearner(X)
     corrected.teach([0, 80, 170, 5], ["a", "typo", "c", "extra"])

@@ -19,6 +19,14 @@ def test_undo_reaches_into_an_earlier_sitting():
     assert labels_by_id() == {}
 
 
+def test_the_spelling_given_once_outranks_the_sheets_in_later_sittings():
+    save([[*row[:4], row[4].upper()] for row in tickets(labelled=2)])
+    run("1")
+    run("2", classes="")
+    assert {row[5] for row in read()[1:]} == {"Billing", "Login"}
+    assert sorted(labels_by_id().values()) == ["BILLING", "Billing", "LOGIN", "Login"]
+
+
 def resaved(rows):
     return [[int(id), f"3/{int(day[-2:])}/2024", amount[:-1], *rest] for id, day, amount, *rest in rows]
 

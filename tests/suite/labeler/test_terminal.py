@@ -5,7 +5,7 @@ import os
 import subprocess
 from contextlib import contextmanager, suppress
 
-from .desk import ANSWERS, COMMAND, needs_posix, run, save, tickets
+from .desk import ANSWERS, COMMAND, HEADER, needs_posix, run, save, tickets
 
 
 def test_escape_codes_and_markup_stay_text_in_the_terminal():
@@ -14,6 +14,17 @@ def test_escape_codes_and_markup_stay_text_in_the_terminal():
     output = run("q")
     assert r"\x1b[2J[red]x[/] :smile: \x9b\u202e\r. two" in output
     assert not set(output) & set("\x1b\x9b\u202e\r")
+
+
+def test_a_wide_rows_text_stays_on_the_screen(monkeypatch):
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "LINES": "24", "COLUMNS": "80"}.items():
+        monkeypatch.setenv(name, value)
+    save([[*[n % 7] * 40, *row] for n, row in enumerate(tickets())], [*(f"x{n}" for n in range(40)), *HEADER])
+    _, cut, whole = run("m q").split("Row ")
+    assert len(cut.partition("topic>")[0].splitlines()) < 24
+    assert "Hello" in cut
+    assert "m shows 35 more columns" in cut
+    assert "x39" in whole
 
 
 @contextmanager

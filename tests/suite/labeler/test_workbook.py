@@ -2,6 +2,7 @@
 
 import io
 import re
+from pathlib import Path
 from zipfile import ZipFile
 
 import openpyxl
@@ -59,6 +60,7 @@ def test_charts_and_other_sheets_keep_their_bytes():
     assert {name for name in before | after if before[name] != after[name]} == {SHEET, "xl/workbook.xml"}
     page = openpyxl.load_workbook("t.topic.labelled.xlsx").active
     assert len(page._charts) == 1
+    assert '<dimension ref="A1:G601"' in after[SHEET]
     assert [list(row[:4]) for row in page.values][1:] == [row[:4] for row in tickets(600)]
 
 
@@ -80,6 +82,15 @@ def test_new_columns_join_a_filter_or_table_and_look_like_the_others(kind):
         assert table.column_names == [cell.value for cell in page[1]]
     else:
         assert page.auto_filter.ref == "A1:G61"
+
+
+def test_damage_outside_the_sheet_is_named_and_a_csv_copy_still_works():
+    (book := book_of_tickets()).active.add_table(Table(displayName="Tickets", ref="A1:E61"))
+    book.save("t.xlsx")
+    Path("t.xlsx").write_bytes(packed(parts("t.xlsx") | {"xl/tables/table1.xml": "<table"}))
+    with pytest.raises(ValueError, match=r"t\.xlsx is damaged .* \.csv"):
+        run("1 2", file="t.xlsx")
+    assert "Labelled 2 of 60" in run("q", "--out", "copy.csv", file="t.xlsx")
 
 
 def test_values_of_formulas_and_long_numbers_are_kept():
