@@ -16,8 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gymloom.core.checks import LARGEST_COUNT, count, positive
-from gymloom.core.seeds import Seed as Seed
-from gymloom.core.seeds import resolve_seed
+from gymloom.core.seeds import Seed, resolve_seed
 
 # An array, a list of rows, a DataFrame or, where a model takes one, a sparse matrix.
 Matrix: TypeAlias = Any

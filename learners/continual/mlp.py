@@ -9,12 +9,13 @@ import numpy as np
 
 from gymloom.core.checks import count, number, positive
 from gymloom.core.memory import require_memory
+from gymloom.core.seeds import Seed
 from gymloom.learners.base import Predictor, all_or_nothing
 from gymloom.learners.continual._network import MOST_LAYERS, Network
 from gymloom.learners.continual.ewc import FISHER, WEIGHTS, add_penalty, fisher_diagonal, layers
 from gymloom.learners.continual.incremental import IncrementalLearner
 from gymloom.learners.continual.replay import ReplayMemory
-from gymloom.learners.inputs import MAX_ITERATIONS, Matrix, Seed, column, encode, features, seed_of
+from gymloom.learners.inputs import MAX_ITERATIONS, Matrix, column, encode, features, seed_of
 
 LARGEST_INPUT = 1e12
 MOST_UNITS = 10**6

@@ -16,7 +16,7 @@ from gymloom.core.checks import count
 from gymloom.core.files import StrPath
 from gymloom.learners.base import Learner, from_one_fit
 from gymloom.learners.inputs import Matrix, seed_of
-from gymloom.learners.neural.modules import ONE_THREAD, as_array, as_input, as_tensor, infer, main_output
+from gymloom.learners.neural.modules import TORCH_LOCK, as_array, as_input, as_tensor, infer, main_output
 from gymloom.learners.neural.training import Settings, batches, hold_out, seeded, train, usable_device
 from gymloom.learners.neural.weights import read_weights, restore, write_weights
 
@@ -98,7 +98,7 @@ class NeuralLearner(Settings, Learner):
             "facts": facts,
             "arrays": {name: fact.dtype.str for name, fact in facts.items() if isinstance(fact, np.ndarray)},
         }
-        with ONE_THREAD:
+        with TORCH_LOCK:
             write_weights(path, json.loads(json.dumps(header, default=_plain)), self._state())
 
     @classmethod

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from gymloom.learners.neural.modules import ONE_THREAD, ctrl_c_deferred, main_output
+from gymloom.learners.neural.modules import TORCH_LOCK, ctrl_c_deferred, main_output
 
 Weights = dict[str, Tensor]
 
@@ -26,7 +26,7 @@ def differentiable_kernels(module: nn.Module) -> Iterator[None]:
 
     The switches are the whole process's, so other threads wait.
     """
-    with ONE_THREAD, ExitStack() as stack:
+    with TORCH_LOCK, ExitStack() as stack:
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         torch.backends.mha.set_fastpath_enabled(False)

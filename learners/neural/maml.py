@@ -20,7 +20,7 @@ from gymloom.learners.base import all_or_nothing
 from gymloom.learners.neural.adaptation import InnerLoop
 from gymloom.learners.neural.base import NeuralLearner
 from gymloom.learners.neural.losses import Loss
-from gymloom.learners.neural.modules import ONE_THREAD, as_array, as_tensor, evaluating, own_copy, probe
+from gymloom.learners.neural.modules import TORCH_LOCK, as_array, as_tensor, evaluating, own_copy, probe
 from gymloom.learners.neural.networks import dense, widths
 from gymloom.learners.neural.training import numpy_generator, train
 
@@ -99,7 +99,7 @@ class MAML(NeuralLearner):
     def adapt(self, X: Any, y: Any, steps: int | None = None) -> nn.Module:
         """A copy of the network after `steps` on one task's examples, in evaluation mode."""
         check_is_fitted(self)
-        with ONE_THREAD:
+        with TORCH_LOCK:
             network = copy.deepcopy(self.network_)
         inner = self._inner_loop(network)
         support = inner.examples(as_tensor(X)[None], as_tensor(y)[None])
@@ -116,7 +116,7 @@ class MAML(NeuralLearner):
     def query_losses(self, tasks: TaskBatch, steps: int | None = None) -> np.ndarray:
         """Each task's query loss after 0, 1, ... `steps` steps on its support: shape (steps + 1, tasks)."""
         check_is_fitted(self)
-        with ONE_THREAD:
+        with TORCH_LOCK:
             return self._query_losses(self.network_, tasks, steps)
 
     def _query_losses(self, network: nn.Module, tasks: TaskBatch, steps: int | None) -> np.ndarray:

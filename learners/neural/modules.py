@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 ROWS_AT_ONCE = 1024
 # Held while the process's random generator is borrowed, or a shared module's weights or modes are.
-ONE_THREAD = threading.RLock()
+TORCH_LOCK = threading.RLock()
 
 
 def require_module(name: str, module: object) -> nn.Module:

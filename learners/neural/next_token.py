@@ -14,8 +14,9 @@ from torch.nn.functional import cross_entropy
 
 from gymloom.core.checks import count, number
 from gymloom.core.memory import require_memory
+from gymloom.core.seeds import Seed
 from gymloom.learners.base import all_or_nothing
-from gymloom.learners.inputs import Seed, seed_of
+from gymloom.learners.inputs import seed_of
 from gymloom.learners.neural.base import NeuralLearner
 from gymloom.learners.neural.modules import apply, as_array, evaluating, main_output, own_copy, placement
 

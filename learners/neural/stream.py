@@ -20,7 +20,7 @@ from gymloom.learners.neural.ewc import EWC
 from gymloom.learners.neural.fisher import fisher_diagonal
 from gymloom.learners.neural.likelihoods import check_outputs
 from gymloom.learners.neural.modules import (
-    ONE_THREAD,
+    TORCH_LOCK,
     as_input,
     main_output,
     own_copy,
@@ -86,7 +86,7 @@ class StreamNetwork(NeuralClassifier, IncrementalLearner):
 
     def predict_proba(self, X: Matrix) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
-        with ONE_THREAD:  # `partial_fit` changes the network's mode in place
+        with TORCH_LOCK:  # `partial_fit` changes the network's mode in place
             return super().predict_proba(X)
 
     def _start(self, shape: tuple[int, ...], classes: np.ndarray, heads: np.ndarray) -> None:
@@ -138,7 +138,7 @@ class StreamNetwork(NeuralClassifier, IncrementalLearner):
         """Each row's Fisher information is over the classes of its own head."""
         owners = np.zeros(len(X), dtype=np.intp) if codes is None else self.heads_[codes]
         total: dict[str, Tensor] = {}
-        with ONE_THREAD:
+        with TORCH_LOCK:
             for head in np.unique(owners):
                 rows, rivals = X[torch.from_numpy(owners == head)], np.flatnonzero(self.heads_ == head)
                 for name, values in self._fisher(rows, rivals.tolist()).items():

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from gymloom.core.checks import count, number, positive
 from gymloom.core.progress import progress
 from gymloom.core.seeds import Seed
-from gymloom.learners.neural.modules import ONE_THREAD, evaluating, placement, trainable
+from gymloom.learners.neural.modules import TORCH_LOCK, evaluating, placement, trainable
 
 BLOW_UP = 1e4  # an epoch's loss this many times the first step's has diverged
 
@@ -66,7 +66,7 @@ def usable_device(device: str | torch.device) -> torch.device:
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed PyTorch's generators, which initial weights and dropout draw from, and put them back afterwards."""
     accelerators = [] if device.type == "cpu" else [device]
-    with ONE_THREAD, torch.random.fork_rng(accelerators, device_type=device.type):
+    with TORCH_LOCK, torch.random.fork_rng(accelerators, device_type=device.type):
         torch.default_generator.manual_seed(seed)
         if accelerators:
             state = torch.Generator(device).manual_seed(seed).get_state()

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from gymloom.cli.options import Arguments, assignments, whole_number
+from gymloom.cli.options import Arguments, assignments, whole_number, with_settings
 from gymloom.cli.printing import print_table
 from gymloom.core.text import one_line
 
@@ -176,39 +176,14 @@ def _job(
         first = job["envs"][0] if isinstance(job["envs"], list) else next(iter(job["envs"].values()))
         agents = default_agents or (usual_agents(env_recipe(first)) if settings else None)
     if agents:
-        job["agents"] = _with_settings([(name, {}) for name in agents], assignments(settings))
+        job["agents"] = with_settings([(name, {}) for name in agents], assignments(settings))
     elif settings:
-        changed = _with_settings(list(job["agents"].values()), assignments(settings))
+        changed = with_settings(list(job["agents"].values()), assignments(settings))
         for (label, (_, before)), (_, after) in zip(job["agents"].items(), changed, strict=True):
             if stale := [key for key in before if before[key] != after[key] and f"{key}=" in label]:
                 raise ValueError(f"--set would change the {stale[0]} of {label}; change it in the experiment")
         job["agents"] = dict(zip(job["agents"], changed, strict=True))
     return job | {key: value for key, value in given.items() if value is not None}
-
-
-def _with_settings(agents: list[tuple[str, dict[str, Any]]], settings: dict[str, Any]) -> list[Any]:
-    from gymloom.benchmark.recipes import agent_recipe
-    from gymloom.core.checks import one_of
-
-    recipes = [agent_recipe(name) for name, _ in agents]
-    for key, value in settings.items():
-        owner, _, setting = key.rpartition(".")
-        labels = [recipe.label.replace("-", "_") for recipe in recipes]
-        if owner:
-            one_of("agent in --set", owner, labels)
-        chosen = [
-            label == owner if owner else setting in r.setting_names()
-            for label, r in zip(labels, recipes, strict=True)
-        ]
-        if not any(chosen):
-            one_of(
-                "setting", setting, sorted({name for recipe in recipes for name in recipe.setting_names()})
-            )
-        agents = [
-            (name, own | {setting: value} if takes else own)
-            for (name, own), takes in zip(agents, chosen, strict=True)
-        ]
-    return agents
 
 
 def _show(result: Any, folder: Path, export: bool) -> None:

@@ -39,3 +39,29 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
             raise ValueError(f"expected KEY=VALUE, such as epsilon=0.1, not {pair!r}")
         values[key.strip().replace("-", "_")] = parse_value(value)
     return values
+
+
+def with_settings(agents: list[tuple[str, dict[str, Any]]], settings: dict[str, Any]) -> list[Any]:
+    """Give each setting to the agent that it names, or else to each that has it."""
+    from gymloom.benchmark.recipes import agent_recipe
+    from gymloom.core.checks import one_of
+
+    recipes = [agent_recipe(name) for name, _ in agents]
+    for key, value in settings.items():
+        owner, _, setting = key.rpartition(".")
+        labels = [recipe.label.replace("-", "_") for recipe in recipes]
+        if owner:
+            one_of("agent in --set", owner, labels)
+        chosen = [
+            label == owner if owner else setting in r.setting_names()
+            for label, r in zip(labels, recipes, strict=True)
+        ]
+        if not any(chosen):
+            one_of(
+                "setting", setting, sorted({name for recipe in recipes for name in recipe.setting_names()})
+            )
+        agents = [
+            (name, own | {setting: value} if takes else own)
+            for (name, own), takes in zip(agents, chosen, strict=True)
+        ]
+    return agents

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from gymloom.cli.options import Arguments, EnvName, Seed, Settings, assignments, whole_number
+from gymloom.cli.options import Arguments, EnvName, Seed, Settings, assignments, whole_number, with_settings
 
 FOR_EVER = 2**60
 
@@ -40,7 +40,6 @@ def watch(
 ) -> None:
     """Watch agents learn, or a saved agent act."""
     from gymloom.benchmark.recipes import agent_recipe
-    from gymloom.cli.comparing import _with_settings
     from gymloom.viewer.outlets import Live, Reel
     from gymloom.viewer.panels import side_by_side
     from gymloom.viewer.scene import Scene
@@ -51,7 +50,7 @@ def watch(
     episodes = episodes or (1 if gif else FOR_EVER)
     shows: list[tuple[str, Any]] = []
     if model is None:
-        named = _with_settings([(name, {}) for name in agents or ["q-learning"]], assignments(settings))
+        named = with_settings([(name, {}) for name in agents or ["q-learning"]], assignments(settings))
         recipes = [agent_recipe(one) for one in named]
         steps = steps or (
             5000 if gif else FOR_EVER if all(r.family == "tabular" for r in recipes) else 20_000

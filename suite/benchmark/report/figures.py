@@ -30,6 +30,7 @@ STYLE: Any = {
     "axes.grid": True,
     "grid.color": "#ececec",
     "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "gymloom",
