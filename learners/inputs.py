@@ -35,13 +35,21 @@ def _require_moderate(name: str, values: np.ndarray) -> None:
         raise ValueError(f"{name} has values too large to square (norm above {LARGEST_NORM:g}); rescale it")
 
 
+def is_plain(model: Any, X: Matrix) -> bool:
+    """Whether X is rows of numbers in an ordinary array, for a model that expects no column names."""
+    is_rows = type(X) is np.ndarray and X.ndim >= 2 and X.size > 0 and X.dtype.kind in "fiub"
+    return is_rows and not hasattr(model, "feature_names_in_")
+
+
 def features(model: Any, X: Matrix, *, fitting: bool) -> Matrix:
     """Return X as finite C-contiguous float64, or as CSR if it is sparse and the model takes that."""
     if not fitting and not model.__sklearn_is_fitted__():
         check_is_fitted(model)
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
-    plain = plain and (fitting or X.shape[1] == getattr(model, "n_features_in_", None))
-    if plain and not hasattr(model, "feature_names_in_"):
+    if (
+        is_plain(model, X)
+        and X.ndim == 2
+        and (fitting or X.shape[1] == getattr(model, "n_features_in_", None))
+    ):
         clean = np.ascontiguousarray(X, dtype=np.float64)
         if _is_moderate(clean):
             model.n_features_in_ = X.shape[1]

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from contextlib import contextmanager
 
 import psutil
@@ -47,8 +48,18 @@ def memory_cap():
 
 
 @pytest.fixture
-def ctrl_c():
+def ctrl_c(monkeypatch):
     """`with ctrl_c():` presses Ctrl-C soon after, and expects the block to end with KeyboardInterrupt."""
+    report = sys.unraisablehook
+
+    def press_again(lost):
+        """Python drops an interrupt that lands in a garbage collector's callback. One lost by our code is a fault."""
+        if lost.exc_type is KeyboardInterrupt and "gymloom" not in f"{lost.object} {lost.err_msg}":
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+        else:
+            report(lost)
+
+    monkeypatch.setattr(sys, "unraisablehook", press_again)
 
     @contextmanager
     def pressing(after=0.1):

@@ -124,10 +124,11 @@ def prune(choices, uint8_t[::1] kept):
                         n_stuck += 1
 
 
-def expected_return(mdp, const double[:, ::1] policy, int64_t horizon):
+def expected_return(mdp, const double[:, ::1] policy, int64_t horizon, double most_work):
     """The undiscounted return from the start, by following where the probability goes.
 
-    Unlike a backward sweep it touches only the states that the policy is likely to be in.
+    Unlike a backward sweep it touches only the states that the policy is likely to be in. It gives up, with None,
+    once it has followed more than `most_work` outcomes.
     """
     cdef const int64_t[::1] offsets = mdp.offsets
     cdef const double[::1] probabilities = mdp.probabilities, rewards = mdp.rewards
@@ -138,7 +139,7 @@ def expected_return(mdp, const double[:, ::1] policy, int64_t horizon):
     starts = np.flatnonzero(mdp.start)
     cdef int32_t[::1] now = np.resize(starts.astype(np.int32), mdp.n_states + 1), then = now.copy()
     cdef double total = 0, weight, flow
-    cdef int64_t _step
+    cdef int64_t _step, work = 0
     n_now = len(starts)
     for _step in range(horizon):
         n_next = 0
@@ -148,6 +149,7 @@ def expected_return(mdp, const double[:, ::1] policy, int64_t horizon):
                 weight, pair = mass[state] * policy[state, action], state * n_actions + action
                 if weight < 1e-24:
                     continue
+                work += offsets[pair + 1] - offsets[pair]
                 for i in range(offsets[pair], offsets[pair + 1]):
                     flow = weight * probabilities[i]
                     total += flow * rewards[i]
@@ -158,6 +160,8 @@ def expected_return(mdp, const double[:, ::1] policy, int64_t horizon):
             mass[state] = 0
         if n_next == 0:
             break
+        if work > most_work:
+            return None
         mass, next_mass, now, then, n_now = next_mass, mass, then, now, n_next
         PyErr_CheckSignals()
     return total

@@ -15,6 +15,8 @@ from gymloom.agents.planning.choices import Choices
 EPSILON = np.finfo(np.float64).eps
 # Below this many states a linear solve is cheap, so slow sweeps soon give way to policy iteration.
 FEW_STATES = 2000
+# In a model with no more layers than this, errors fade only by the discount, which BiCGSTAB outruns.
+FEW_LAYERS = 24
 MAX_IMPROVEMENTS = 10_000
 OVERFLOW = "the values overflow floating point; scale the rewards down"
 TOO_LONG = "some episodes last too long for floating point"
@@ -42,6 +44,7 @@ class Iteration:
         layers = np.flatnonzero(np.diff(self.depth[order], prepend=-1))
         self._layers = np.unique([*layers, len(order), choices.n_states]).astype(np.int32)
         self._order = np.concatenate([order, np.flatnonzero(self.depth < 0).astype(np.int32)])
+        self.is_well_mixed = len(layers) <= FEW_LAYERS and len(order) > 0.9 * choices.n_states
         self._fan = int(np.diff(choices.indptr).max())
         if values is None:
             # Start low, so that good news travels outwards with the sweep.
@@ -62,7 +65,8 @@ class Iteration:
         # Far from a goal, values differ by much less than any tolerance. A policy arrives only if those
         # are right in proportion to their size.
         relative = max(0.01 * (1 - self.gamma), 16 * EPSILON) if self.gamma < 1 else 1e300
-        for _ in range(passes or (4 if self.choices.n_states < FEW_STATES else 40)):
+        patience = 4 if self.choices.n_states < FEW_STATES else 1 if self.is_well_mixed else 40
+        for _ in range(passes or patience):
             values = self.sweeper.sweep(self.values, target / 4, relative / 4)
             change = self._adopt(values)
             self._underflowed |= self.sweeper.underflowed
@@ -108,11 +112,15 @@ class Iteration:
         """Whether the discount has shrunk some state's prospects below what floating point can hold."""
         return self.gamma < 1 and self._underflowed and bool((self.values[self.depth > 0] == 0).any())
 
+    def rounding_at(self, values: np.ndarray) -> float:
+        """How far floating point can put a backup of these values off."""
+        return (self._fan + 3) * EPSILON * (np.abs(values).max() + self._largest_reward + 1e-200)
+
     def _adopt(self, values: np.ndarray) -> np.ndarray:
         backed_up, self.policy = self.choices.backup(values, self.gamma)
         change = np.abs(backed_up - values)
         self.values = values
-        self.rounding = (self._fan + 3) * EPSILON * (np.abs(values).max() + self._largest_reward + 1e-200)
+        self.rounding = self.rounding_at(values)
         self.residual = change.max() + self.rounding
         return change
 
@@ -153,11 +161,12 @@ def _evaluate(followed: Choices, gamma: float, values: np.ndarray, target: float
     if followed.n_states < FEW_STATES:
         return _solve_directly(system, followed.rewards)
     sweeps = Iteration(followed, gamma, values)
-    if sweeps.value_iteration(target, passes=3):  # paths that lead somewhere
+    if not sweeps.is_well_mixed and sweeps.value_iteration(target, passes=3):  # paths that lead somewhere
         return sweeps.values
     with np.errstate(all="ignore"):  # well-mixed models, which would fill a factorisation
         values, _ = linalg.bicgstab(system, followed.rewards, sweeps.values, rtol=0, atol=target, maxiter=400)
-    if np.abs(system @ values - followed.rewards).max() <= max(target, 4 * sweeps.rounding):
+        residual = np.abs(system @ values - followed.rewards).max()
+    if np.isfinite(residual) and residual <= max(target, 4 * sweeps.rounding_at(values)):
         return values
     return _interruptibly(partial(_solve_directly, system, followed.rewards))
 

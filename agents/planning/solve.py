@@ -112,9 +112,12 @@ def evaluate(
     return Evaluation(_start_value(mdp, values), _rounding(mdp, horizon), values)
 
 
-def exact_return(mdp: FiniteMDP, policy: ArrayLike, horizon: int) -> float:
-    """`evaluate(mdp, policy, 1, horizon=horizon).start_value`, without the work for the other states."""
-    return expected_return(mdp, _chances(mdp, np.asarray(policy)), horizon)
+def exact_return(mdp: FiniteMDP, policy: ArrayLike, horizon: int, most_work: float = np.inf) -> float | None:
+    """`evaluate(mdp, policy, 1, horizon=horizon).start_value`, without the work for the other states.
+
+    It is None if that takes more than `most_work` steps along an outcome.
+    """
+    return expected_return(mdp, _chances(mdp, np.asarray(policy)), horizon, most_work)
 
 
 def _model_of(env: Task) -> FiniteMDP:

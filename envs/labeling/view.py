@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 WIDTH, HEIGHT = 880, 496
 POOL = pygame.Rect(16, 48, 432, 404)
 CURVE = pygame.Rect(516, 56, 340, 372)
-MOST_DOTS = 3000
+MOST_DOTS, DOT_SIZE = 3000, 7
 
 GREY, LINE = (134, 142, 150), (226, 229, 233)
 CLASS_COLOURS = [
@@ -60,12 +60,13 @@ class LabelingView:
         inner = POOL.inflate(-28, -28)
         places = shares.clip(0, 1) * (inner.width, -inner.height) + inner.bottomleft
         pygame.draw.rect(surface, LINE, POOL, width=1)
-        pale = [colour.lerp(WHITE, 0.55) for colour in CLASS_COLOURS]
-        predicted = labeler.predict()[:MOST_DOTS] if pool.n_classes else None
-        for row, place in enumerate(places[:MOST_DOTS].tolist()):
-            pygame.draw.aacircle(
-                surface, GREY if predicted is None else pale[predicted[row] % len(pale)], place, 2
-            )
+        corners = (places[:MOST_DOTS] - DOT_SIZE // 2).astype(int).tolist()
+        if pool.n_classes:
+            pale = [_dot(colour.lerp(WHITE, 0.55)) for colour in CLASS_COLOURS]
+            dots = [pale[label % len(pale)] for label in labeler.predict()[:MOST_DOTS].tolist()]
+        else:
+            dots = [_dot(pygame.Color(GREY))] * len(corners)
+        surface.fblits(zip(dots, corners, strict=True))
         for row in pool.trained.tolist():
             _labelled(surface, CLASS_COLOURS[episode.answers[row] % len(CLASS_COLOURS)], places[row].tolist())
         for row in episode.last_rows.tolist():
@@ -97,6 +98,13 @@ class LabelingView:
         for start, end in pairwise(points):
             pygame.draw.aaline(surface, CLASS_COLOURS[0], start, end, width=2)
         pygame.draw.aacircle(surface, CLASS_COLOURS[0], points[-1], 4)
+
+
+def _dot(colour: pygame.Color) -> pygame.Surface:
+    image = pygame.Surface((DOT_SIZE, DOT_SIZE), pygame.SRCALPHA)
+    image.fill((colour.r, colour.g, colour.b, 0))
+    pygame.draw.aacircle(image, colour, (DOT_SIZE // 2, DOT_SIZE // 2), 2)
+    return image
 
 
 def _labelled(surface: pygame.Surface, colour: pygame.Color, place: list[float]) -> None:

@@ -15,7 +15,7 @@ from torch.nn.functional import cross_entropy
 from gymloom.core.checks import count
 from gymloom.core.files import StrPath
 from gymloom.learners.base import Learner, from_one_fit
-from gymloom.learners.inputs import Matrix, seed_of
+from gymloom.learners.inputs import Matrix, is_plain, seed_of
 from gymloom.learners.neural.modules import TORCH_LOCK, as_array, as_input, as_tensor, infer, main_output
 from gymloom.learners.neural.training import Settings, batches, hold_out, seeded, train, usable_device
 from gymloom.learners.neural.weights import read_weights, restore, write_weights
@@ -47,9 +47,11 @@ class NeuralLearner(Settings, Learner):
 
     def _rows(self, X: Matrix, *, fitting: bool) -> Tensor:
         """Check a table, or an array of images or sequences."""
-        if not fitting:
+        X = as_array(X) if isinstance(X, Tensor) else X
+        if not fitting and not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        X = validate_data(self, as_array(X) if isinstance(X, Tensor) else X, reset=fitting, allow_nd=True)
+        if fitting or not (is_plain(self, X) and X.shape[1] == self.n_features_in_ and np.isfinite(X).all()):
+            X = validate_data(self, X, reset=fitting, allow_nd=True)
         if fitting:
             self.input_shape_ = list(X.shape[1:])
         elif list(X.shape[1:]) != self.input_shape_:

@@ -20,7 +20,7 @@ def optimal_policy(scorer: Scorer, task: int = 0) -> np.ndarray:
     assert scorer.tasks is not None
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         policies = [solve(scorer.tasks[task], gamma, tolerance=1e-4).policy for gamma in DISCOUNTS]
-    return max(policies, key=lambda policy: scorer.exact(policy, task))
+    return max(policies, key=lambda policy: scorer.score_table(policy, task).value)
 
 
 def describe(env: Env, label: str, protocol: Protocol) -> dict[str, Any]:
@@ -35,10 +35,11 @@ def describe(env: Env, label: str, protocol: Protocol) -> dict[str, Any]:
     }
     if tasks := scorer.tasks:
         mdp, best = tasks[0], [optimal_policy(scorer, task) for task in range(len(tasks))]
-        description["optimal"] = fmean(map(scorer.exact, best, range(len(tasks))))
-        if not scorer.too_large_for_chance():
-            uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
-            description["random"] = fmean(scorer.exact(uniform, task) for task in range(len(tasks)))
+        description["optimal"] = fmean(
+            scorer.score_table(table, task).value for task, table in enumerate(best)
+        )
+        uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
+        description["random"] = fmean(scorer.score_table(uniform, task).value for task in range(len(tasks)))
         if scorer.stream is not None:
             description["score_name"] = "mean return over the tasks"
             if not scorer.stream.show_task:  # no one policy can reach it

@@ -1,7 +1,7 @@
 """A policy's score: its undiscounted return within the horizon, exactly where that can be had."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -10,14 +10,22 @@ from gymloom.agents.planning.solve import exact_return
 from gymloom.agents.policies import greedy_actor, policy_table
 from gymloom.agents.tabular.one_step import QLearning
 from gymloom.envs.finite.env import FiniteMDPEnv
+from gymloom.envs.finite.mdp import FiniteMDP
 from gymloom.envs.finite.trust import class_path, is_stream, step_limit, trusted_tasks
 from gymloom.envs.grid.board import has_board
 
 DEFAULT_HORIZON = 1000
 FIRST_EVALUATION_SEED = 1_000_000
 MOST_STATES_PICTURED = 10_000
-MOST_WORK = 5e9  # outcomes × horizon
+MOST_WORK, WORK_AN_OUTCOME = 5e8, 200  # an exact score may follow so many outcomes, or more on a huge model
+CHEAPER_POINTS = 5  # a point along a curve gets a fifth of the final score's effort
+EXACT = "exact"
 OUR_PREDICTS = (QLearning.predict.__module__, "gymloom.agents.baselines")
+
+
+class TableScore(NamedTuple):
+    value: float
+    method: str
 
 
 def horizon_of(env: gym.Env[Any, Any], given: int | None) -> int | None:
@@ -50,23 +58,21 @@ class Scorer:
         self.tasks = trusted_tasks(env)
         self.stream: Any = env.unwrapped if is_stream(env) else None
         self._n_translators, self._pictured = len(_translators(env)), has_board(env)
-        self._known: dict[tuple[int, bytes], float] = {}  # many runs, and most checkpoints, repeat a policy
+        # Many runs, and most checkpoints, repeat a policy.
+        self._known: dict[tuple[int, bytes, bool], float | None] = {}
 
     def score(self, agent: Any, seed: int, *, final: bool) -> tuple[float, dict[str, Any]]:
-        """The score, and details for the report. A point along the curve plays a fifth of the episodes."""
+        """The score, and details for the report."""
         added = self._added_wrappers(agent)
         table = None if self.tasks is None or added else policy_table(agent, self.env)
         tasks = range(1 if self.stream is None else len(self.stream.tasks))
-        details: dict[str, Any] = {"method": "exact"}
         if table is None:
-            episodes = self.episodes if final else max(1, self.episodes // 5)
-            played = [self._play(agent, added, seed, episodes, task) for task in tasks]
+            played = [self._play(agent, added, seed, self._episodes(final), task) for task in tasks]
             scores, details = [score for score, _ in played], played[0][1]
-        elif table.ndim == 2 and self.too_large_for_chance():
-            scores = [self._wander(agent, seed, task) for task in tasks]
-            details["method"] = f"mean of {self.episodes} episodes"
         else:
-            scores = [self.exact(table, task) for task in tasks]
+            found = [self.score_table(table, task, seed, final=final) for task in tasks]
+            scores = [score.value for score in found]
+            details = {"method": next((score.method for score in found if score.method != EXACT), EXACT)}
             if final and self._pictured and table.ndim == 1 and len(table) <= MOST_STATES_PICTURED:
                 details["policy"] = table.tolist()
         return sum(scores) / len(scores), details if self.stream is None else details | {"by_task": scores}
@@ -88,28 +94,27 @@ class Scorer:
                 )
         return added
 
-    def exact(self, table: np.ndarray, task: int = 0) -> float:
+    def score_table(
+        self, table: np.ndarray, task: int = 0, seed: int = 0, *, final: bool = True
+    ) -> TableScore:
+        """Exact, unless the policy roams a large map for so long that this would take minutes."""
         assert self.tasks is not None
-        key = task, table.tobytes()
+        mdp, horizon = self.tasks[task], self.horizon or DEFAULT_HORIZON
+        most_work = max(MOST_WORK, WORK_AN_OUTCOME * len(mdp.rewards)) / (1 if final else CHEAPER_POINTS)
+        key = task, table.tobytes(), final
         if key not in self._known:
             if len(self._known) * table.nbytes > 2**26:
                 self._known.clear()
-            self._known[key] = exact_return(self.tasks[task], table, self.horizon or DEFAULT_HORIZON)
-        return self._known[key]
-
-    def too_large_for_chance(self) -> bool:
-        """Whether the exact score of a policy that goes everywhere would take minutes."""
-        return any(len(task.rewards) * (self.horizon or 0) > MOST_WORK for task in self.tasks or ())
-
-    def _wander(self, agent: Any, seed: int, task: int) -> float:
-        """The random policy's mean return, from an agent that always explores, in the compiled loop."""
-        env = FiniteMDPEnv((self.tasks or [])[task], self.horizon)
-        masked = agent.masked and env.mdp.action_mask is not None
-        return float(
-            QLearning(env, epsilon=1, masked=masked, seed=seed)
-            .learn(episodes=self.episodes)
-            .curve.returns.mean()
+            self._known[key] = exact_return(mdp, table, horizon, most_work)
+        if (score := self._known[key]) is not None:
+            return TableScore(score, EXACT)
+        episodes = self._episodes(final)
+        return TableScore(
+            _sampled_return(mdp, table, horizon, episodes, seed), f"mean of {episodes} episodes"
         )
+
+    def _episodes(self, final: bool) -> int:
+        return self.episodes if final else max(1, self.episodes // CHEAPER_POINTS)
 
     def task_ends(self) -> range:
         """The steps at which each task of a stream but the last is up."""
@@ -146,6 +151,15 @@ class Scorer:
         if not np.isfinite(scores).all():
             raise ValueError("an episode's return is not finite")
         return float(np.mean(scores)), {"method": f"mean of {episodes} episodes", **average(reports)}
+
+
+def _sampled_return(mdp: FiniteMDP, table: np.ndarray, horizon: int, episodes: int, seed: int) -> float:
+    """In the compiled loop: an agent too slow to learn anything, which breaks ties among the policy's actions."""
+    env = FiniteMDPEnv(mdp, horizon)
+    player = QLearning(env, learning_rate=1e-300, epsilon=0, seed=FIRST_EVALUATION_SEED + seed)
+    player.q_table = table > 0 if table.ndim == 2 else table[:, None] == np.arange(mdp.n_actions)
+    curve = player.learn(episodes=episodes).curve
+    return float(np.average(curve.returns, weights=np.diff(curve.episodes, prepend=0)))
 
 
 def average(reports: list[Any]) -> Any:

@@ -68,7 +68,7 @@ def train(
     optimal = (
         ""
         if scorer.tasks is None or scorer.stream is not None
-        else f"; the optimal policy scores {scorer.exact(optimal_policy(scorer)):z.4g}"
+        else f"; the optimal policy scores {scorer.score_table(optimal_policy(scorer)).value:z.4g}"
     )
     print(f"Its greedy policy scores {score:z.4g} ({details['method']}){optimal}.")
     if out is not None:
@@ -103,9 +103,8 @@ def solve(
     )
     if horizon is None:
         scorer = Scorer(made, None, 1)
-        print(
-            f"That policy's undiscounted return within {scorer.horizon:,} steps: {scorer.exact(policy):z.5f}"
-        )
+        score, how = scorer.score_table(policy)
+        print(f"That policy's undiscounted return within {scorer.horizon:,} steps: {score:z.5f} ({how})")
     _print_map(made, policy)
     if image is not None:
         from PIL import Image

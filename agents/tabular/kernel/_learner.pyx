@@ -76,7 +76,7 @@ cdef class Learner:
     cdef public bint driven  # a loop over step() is under way, and counts the visits itself
     cdef public bint truncated  # that loop's present step is cut off by a time limit
     cdef object sampler, holder
-    cdef long holding_thread
+    cdef unsigned long holding_thread
 
     def __init__(self, int rule, dict tables, dict progress, dict settings):
         """`tables` come from `tables.allocate`."""

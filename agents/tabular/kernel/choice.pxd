@@ -10,6 +10,9 @@ from compiler cimport rarely
 from dice cimport TICKETED_ACTIONS, explores, odds_of, on_visit, pick
 from run cimport Form, Run
 
+cdef enum:
+    SETTLES_SOON = 2000  # states
+
 cdef extern from *:
     """
     #ifdef GYMLOOM_AVX2
@@ -118,8 +121,9 @@ cdef inline void set_value(Run* run, Form form, Py_ssize_t state, Py_ssize_t act
         elif value >= run.greedy[state].value:
             ties = (1ULL << action) | (ties if value == run.greedy[state].value else 0)
             run.greedy[state].value = value
-    # A branch, so that the processor can choose the next action before this update is done.
-    if rarely(ties != run.greedy[state].ties):
+    # A branch lets the processor choose the next action before this update is done. In a large table, which takes
+    # long to settle, it would too often be mispredicted.
+    if run.n_states > SETTLES_SOON or rarely(ties != run.greedy[state].ties):
         run.greedy[state].ties = ties
 
 

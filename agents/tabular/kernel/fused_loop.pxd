@@ -34,7 +34,7 @@ cdef inline void take_step(Run* run, Form form, Py_ssize_t tick, Py_ssize_t* n_t
     """If this ends the run's last episode, `n_ticks` is cut so that the block ends here."""
     cdef Progress* at = &run.progress
     cdef Step step
-    step.tick, step.state, step.action = tick, at.state, at.action
+    step.tick, step.state, step.action, step.next_action = tick, at.state, at.action, -1
     if not is_on_policy(form.rule) or rarely(step.action < 0):
         step.action = choose(run, form, step.state, tick)
     step.pair = step.state * form.width + step.action

@@ -4,11 +4,15 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from choice cimport best_future, best_value, nudge, set_value
+from compiler cimport prefetch
 from dice cimport on_visit
 from learned_model cimport remember
 from one_step cimport q_learning
 from run cimport Form, Run, Seen, Step
 from splitmix cimport next_word, scale_bits
+
+cdef enum:
+    DRAWS_AT_ONCE = 16
 
 
 cdef inline double worth(const Run* run, Form form, const Seen* outcome) noexcept nogil:
@@ -18,42 +22,64 @@ cdef inline double worth(const Run* run, Form form, const Seen* outcome) noexcep
 cdef inline double expected_backup(const Run* run, Form form, Py_ssize_t pair) noexcept nogil:
     """Σ p(s', r | s, a) (r + γ max Q(s', ·))"""
     cdef const Seen* outcome = &run.seen[run.pairs[pair].first_seen]
-    if not outcome.next_of_pair:
-        return worth(run, form, outcome)
     cdef double total = 0
+    cdef Py_ssize_t _unrolled
+    if form.fan == 3:  # a slippery grid, where a list's length is hard to predict; the empty entry adds 0
+        for _unrolled in range(3):
+            total += outcome.count * worth(run, form, outcome)
+            outcome = &run.seen[outcome.next_of_pair]
+    elif not outcome.next_of_pair:
+        return worth(run, form, outcome)
     while outcome != run.seen:
         total += outcome.count * worth(run, form, outcome)
         outcome = &run.seen[outcome.next_of_pair]
     return total / run.pairs[pair].count
 
 
+cdef struct Draw:
+    Py_ssize_t state
+    Py_ssize_t action
+
+
+cdef inline void draw_pairs(Run* run, Form form, Draw* drawn, Py_ssize_t n) noexcept nogil:
+    """Pairs that were tried, at random. Drawn ahead of their backups, they come from memory all at once."""
+    cdef uint64_t rng = run.progress.rng, word
+    cdef bint untried_too = run.settings.bonus != 0
+    cdef Py_ssize_t i = 0, first_seen
+    while i < n:
+        word = next_word(&rng)
+        drawn[i].state = run.known[scale_bits(word >> 32, run.progress.n_known)]
+        drawn[i].action = scale_bits(<uint32_t>word, form.width)
+        first_seen = run.pairs[drawn[i].state * form.width + drawn[i].action].first_seen
+        prefetch(run.seen + first_seen)
+        prefetch(run.q + drawn[i].state * form.width)
+        i += (first_seen != 0) | untried_too
+    run.progress.rng = rng
+
+
 cdef inline void dyna_q(Run* run, Form form, const Step* step) noexcept nogil:
-    """Q-learning on the real step, and then on the model, from pairs that were tried, drawn at random."""
+    """Q-learning on the real step, and then on the model."""
     q_learning(run, form, step)
     remember(run, step)
-    cdef uint64_t rng = run.progress.rng
     cdef int64_t left = run.settings.planning_steps, now = run.dice.first_step + step.tick
     # An expected backup has no noise to average away, so a step size that falls with the visits doesn't.
     cdef double rate = on_visit(&run.settings.learning_rate, run.dice.learning_rate[step.tick], 1)
     cdef double bonus = run.settings.bonus, target
-    cdef Py_ssize_t state, action, pair
-    cdef uint64_t word
+    cdef Draw[DRAWS_AT_ONCE] drawn
+    cdef Py_ssize_t i, n, pair
     while left:
-        word = next_word(&rng)
-        state = run.known[scale_bits(word >> 32, run.progress.n_known)]
-        action = scale_bits(<uint32_t>word, form.width)
-        pair = state * form.width + action
-        if run.pairs[pair].first_seen:
-            target = expected_backup(run, form, pair)
-        elif bonus:  # Dyna-Q+ supposes that an untried action stays put and pays nothing
-            target = run.settings.gamma * best_value(run, form, state)
-        else:
-            continue
-        if bonus:
-            target += bonus * sqrt(<double>(now - run.pairs[pair].last_tried))
-        nudge(run, form, state, action, rate, target)
-        left -= 1
-    run.progress.rng = rng
+        n = min(left, <int64_t>DRAWS_AT_ONCE)
+        draw_pairs(run, form, drawn, n)
+        for i in range(n):
+            pair = drawn[i].state * form.width + drawn[i].action
+            if run.pairs[pair].first_seen:
+                target = expected_backup(run, form, pair)
+            else:  # Dyna-Q+ supposes that an untried action stays put and pays nothing
+                target = run.settings.gamma * best_value(run, form, drawn[i].state)
+            if bonus:
+                target += bonus * sqrt(<double>(now - run.pairs[pair].last_tried))
+            nudge(run, form, drawn[i].state, drawn[i].action, rate, target)
+        left -= n
 
 
 cdef inline void prioritized_sweeping(Run* run, Form form, const Step* step) noexcept nogil:

@@ -263,10 +263,16 @@ def test_tuning_gives_equal_budgets_and_fresh_seeds(tmp_path):
     ]
 
 
-def test_random_is_sampled_where_its_exact_score_would_take_too_long(monkeypatch):
+@pytest.mark.parametrize(
+    ("env", "agent", "slack"), [("Taxi-v4", "random", 15), ("FrozenLake-v1", "q-learning", 0.03)]
+)
+def test_a_table_is_sampled_where_its_exact_score_would_take_too_long(env, agent, slack, monkeypatch):
+    exact = compare(env, agent, seeds=1).scores
     monkeypatch.setattr("gymloom.benchmark.scoring.MOST_WORK", 0)
-    scores = compare("Taxi-v4", "random", seeds=1, episodes=2000).scores
-    assert (scores["method"][0], scores["score"][0]) == ("mean of 2000 episodes", pytest.approx(-771, abs=15))
+    monkeypatch.setattr("gymloom.benchmark.scoring.WORK_AN_OUTCOME", 0)
+    sampled = compare(env, agent, seeds=1, episodes=5000, points=1).scores
+    assert (exact["method"][0], sampled["method"][0]) == ("exact", "mean of 5000 episodes")
+    assert sampled["score"][0] == pytest.approx(exact["score"][0], abs=slack)
 
 
 def test_a_usual_agent_that_does_not_suit_is_left_out_with_a_note(monkeypatch):
