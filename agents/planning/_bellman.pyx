@@ -127,41 +127,60 @@ def prune(choices, uint8_t[::1] kept):
 def expected_return(mdp, const double[:, ::1] policy, int64_t horizon, double most_work):
     """The undiscounted return from the start, by following where the probability goes.
 
-    Unlike a backward sweep it touches only the states that the policy is likely to be in. It gives up, with None,
-    once it has followed more than `most_work` outcomes.
+    Unlike a backward sweep it touches only the states that the policy is likely to be in. Each gets a place when it
+    is met, and its outcomes under the policy are listed once, so that a step reads one short run of memory. It gives
+    up, with None, once it has followed more than `most_work` outcomes.
     """
     cdef const int64_t[::1] offsets = mdp.offsets
-    cdef const double[::1] probabilities = mdp.probabilities, rewards = mdp.rewards
+    cdef const double[::1] probabilities = mdp.probabilities, rewards = mdp.rewards, start = mdp.start
     cdef const int32_t[::1] next_states = mdp.next_states
     cdef const uint8_t[::1] terminated = mdp.terminated
-    cdef Py_ssize_t n_actions = policy.shape[1], n_now, n_next, state, action, pair, i, k
-    cdef double[::1] mass = mdp.start.copy(), next_mass = np.zeros(mdp.n_states)
-    starts = np.flatnonzero(mdp.start)
-    cdef int32_t[::1] now = np.resize(starts.astype(np.int32), mdp.n_states + 1), then = now.copy()
-    cdef double total = 0, weight, flow
+    cdef Py_ssize_t n_states = start.shape[0], n_actions = policy.shape[1], n_met = 0, n_flows = 0
+    cdef int32_t[::1] places = np.full(n_states, -1, np.int32), states = np.empty(n_states, np.int32)
+    cdef double[::1] masses = np.zeros(2 * n_states), paid = np.empty(n_states), chances = np.empty(len(rewards))
+    cdef int64_t[:, ::1] spans = np.full((n_states, 2), -1)
+    cdef int32_t[::1] targets = np.empty(len(rewards), np.int32)
+    cdef Py_ssize_t low = 0, high, next_low, next_high, now = 0, then = n_states, place, state, action, target, i
+    cdef double total = 0, mass, chance
     cdef int64_t _step, work = 0
-    n_now = len(starts)
+    for state in range(n_states):
+        if start[state] > 0:
+            places[state], states[n_met], masses[n_met] = n_met, state, start[state]
+            n_met += 1
+    high = n_met - 1
     for _step in range(horizon):
-        n_next = 0
-        for k in range(n_now):
-            state = now[k]
-            for action in range(n_actions):
-                weight, pair = mass[state] * policy[state, action], state * n_actions + action
-                if weight < 1e-24:
-                    continue
-                work += offsets[pair + 1] - offsets[pair]
-                for i in range(offsets[pair], offsets[pair + 1]):
-                    flow = weight * probabilities[i]
-                    total += flow * rewards[i]
-                    if not terminated[i] and flow > 0:
-                        then[n_next] = next_states[i]
-                        n_next += next_mass[next_states[i]] == 0
-                        next_mass[next_states[i]] += flow
-            mass[state] = 0
-        if n_next == 0:
+        next_low, next_high = n_states, -1
+        work += high - low
+        for place in range(low, high + 1):
+            mass, masses[now + place] = masses[now + place], 0
+            if mass < 1e-24:
+                continue
+            if spans[place, 0] < 0:
+                state, spans[place, 0], paid[place] = states[place], n_flows, 0
+                for action in range(n_actions):
+                    if policy[state, action] == 0:
+                        continue
+                    for i in range(offsets[state * n_actions + action], offsets[state * n_actions + action + 1]):
+                        chance, target = policy[state, action] * probabilities[i], next_states[i]
+                        paid[place] += chance * rewards[i]
+                        if terminated[i]:
+                            continue
+                        if places[target] < 0:
+                            places[target], states[n_met] = n_met, target
+                            n_met += 1
+                        chances[n_flows], targets[n_flows] = chance, places[target]
+                        n_flows += 1
+                spans[place, 1] = n_flows
+            total += mass * paid[place]
+            work += spans[place, 1] - spans[place, 0]
+            for i in range(spans[place, 0], spans[place, 1]):
+                target = targets[i]
+                masses[then + target] += mass * chances[i]
+                next_low, next_high = min(next_low, target), max(next_high, target)
+        if next_high < 0:
             break
         if work > most_work:
             return None
-        mass, next_mass, now, then, n_now = next_mass, mass, then, now, n_next
+        low, high, now, then = next_low, next_high, then, now
         PyErr_CheckSignals()
     return total

@@ -17,6 +17,7 @@ def compare_afresh(*arguments: object, **options: object) -> None:
 
 
 def rows() -> Iterator[Row]:
+    compare_afresh("FrozenLake-v1", "ppo", steps=64, seeds=2, n_jobs=1)  # or the first side pays the imports
     for name in ("FrozenLake8x8-v1", "Taxi-v4"):
         env = gym.make(name)
         ours, bare = race(

@@ -97,7 +97,7 @@ class Scorer:
     def score_table(
         self, table: np.ndarray, task: int = 0, seed: int = 0, *, final: bool = True
     ) -> TableScore:
-        """Exact, unless the policy roams a large map for so long that this would take minutes."""
+        """Exact, unless the policy roams a large map for so long that this would take seconds."""
         assert self.tasks is not None
         mdp, horizon = self.tasks[task], self.horizon or DEFAULT_HORIZON
         most_work = max(MOST_WORK, WORK_AN_OUTCOME * len(mdp.rewards)) / (1 if final else CHEAPER_POINTS)
