@@ -61,13 +61,15 @@ class Baseline:
         self._first_action = (
             int(env.action_space.start) if isinstance(env.action_space, spaces.Discrete) else 0
         )
-        with self._own_generators("learn"):
-            arguments = {"device": "cpu", **copy.deepcopy(self.settings)}  # A2C edits what it is given
-            self.model = algorithm("MlpPolicy", self._adapted(env), seed=self.seed % 2**32, **arguments)
+        arguments = {"device": "cpu", **copy.deepcopy(self.settings)}  # A2C edits what it is given
+        self._device = sb3.common.utils.get_device(arguments["device"])
+        with self._own_generators("learn"):  # SB3's `seed=` would reseed every GPU of the process too
+            self.model = algorithm("MlpPolicy", self._adapted(env), **arguments)
         if not (self.model.verbose or self.model.tensorboard_log):
             self.model.set_logger(Logger(None, []))  # or each `learn` would leave an empty temporary folder
         # DQN explores with its action space's generator, which it would otherwise share with `env`.
         self.model.action_space = copy.deepcopy(self.model.action_space)
+        self.model.action_space.seed(self.seed % 2**32)
         self._predicting_space = copy.deepcopy(self.model.action_space)
 
     @staticmethod
@@ -189,17 +191,16 @@ class Baseline:
     def _own_generators(self, purpose: str) -> Iterator[None]:
         """One thread too: it is faster on networks this small, and the result doesn't depend on the cores."""
         with _using_generators:
-            outer, threads = _generator_states(), torch.get_num_threads()
+            device = self._device
+            outer, threads = _generator_states(device), torch.get_num_threads()
             try:
-                if purpose in self._generators:
-                    _set_generator_states(*self._generators[purpose])
-                else:
-                    sb3.common.utils.set_random_seed(self.seed % 2**32)
+                own = self._generators.get(purpose) or _seeded_states(device, self.seed % 2**32)
+                _set_generator_states(device, *own)
                 torch.set_num_threads(1)
                 yield
             finally:
-                self._generators[purpose] = _generator_states()
-                _set_generator_states(*outer)
+                self._generators[purpose] = _generator_states(device)
+                _set_generator_states(device, *outer)
                 torch.set_num_threads(threads)
 
 
@@ -233,11 +234,21 @@ def _suits_sb3(space: gym.Space[Any]) -> bool:
     return isinstance(space, spaces.Box | spaces.MultiBinary)
 
 
-def _generator_states() -> tuple[Any, Any, Any]:
-    return random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+def _seeded_states(device: torch.device, seed: int) -> tuple[Any, ...]:
+    pytorch = (torch.Generator(place).manual_seed(seed).get_state() for place in ("cpu", device))
+    return random.Random(seed).getstate(), np.random.RandomState(seed).get_state(), *pytorch
 
 
-def _set_generator_states(python: Any, numpy: Any, pytorch: Any) -> None:
+def _generator_states(device: torch.device) -> tuple[Any, ...]:
+    on_device = None if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
+    return random.getstate(), np.random.get_state(), torch.get_rng_state(), on_device  # noqa: NPY002
+
+
+def _set_generator_states(
+    device: torch.device, python: Any, numpy: Any, pytorch: Any, on_device: Any
+) -> None:
     random.setstate(python)
     np.random.set_state(numpy)  # noqa: NPY002
     torch.set_rng_state(pytorch)
+    if device.type != "cpu":
+        torch.get_device_module(device).set_rng_state(on_device, device)
