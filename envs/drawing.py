@@ -26,8 +26,21 @@ HEAT = np.column_stack(
 ).astype(np.uint8)
 
 
+def blank(height: int, width: int) -> np.ndarray:
+    """A frame of bare paper."""
+    return np.frombuffer(bytearray(PAPER) * (height * width), np.uint8).reshape(height, width, 3)
+
+
 @lru_cache(maxsize=4096)
 def text(words: str, size: int, colour: Colour = INK) -> pygame.Surface:
-    # The font isn't kept: another environment's close() calls pygame.quit(), which would break it.
     pygame.font.init()
-    return pygame.font.Font(None, size).render(words, True, colour)
+    try:
+        return _font(size).render(words, True, colour)
+    except pygame.error:  # another environment's close() has called pygame.quit(), which ends every font
+        _font.cache_clear()
+        return _font(size).render(words, True, colour)
+
+
+@lru_cache(maxsize=64)
+def _font(size: int) -> pygame.font.Font:
+    return pygame.font.Font(None, size)

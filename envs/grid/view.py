@@ -77,7 +77,7 @@ class BoardView:
 
     def legend(self, values: np.ndarray, width: int) -> np.ndarray:
         """A strip that says which value each colour stands for."""
-        strip = np.full((LEGEND_HEIGHT, width, 3), drawing.PAPER, np.uint8)
+        strip = drawing.blank(LEGEND_HEIGHT, width)
         low, high = self._range(values[self.board.first_state :][: len(self.letters)])
         left, right = drawing.text(f"value  {_short(low)}", 20), drawing.text(_short(high), 20)
         x0, x1 = min(width // 3, 110), width - min(width // 5, 64)
@@ -183,6 +183,8 @@ class BoardView:
     ) -> None:
         """Centre the sprite on each state, but keep it inside the picture."""
         width, height = sprite.get_size()
+        if isinstance(states, np.ndarray):
+            states = states.tolist()  # NumPy's scalars are slow to round
         for x, y in map(self._centre, states):
             left, top = round(x + shift - width / 2), round(y - lift - height / 2)
             surface.blit(

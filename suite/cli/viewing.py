@@ -47,7 +47,11 @@ def watch(
 
     if gif is not None and gif.suffix.lower() != ".gif":
         raise ValueError(f"--gif needs a name that ends in .gif, not {gif.name}")
-    episodes = episodes or (1 if gif else FOR_EVER)
+    staging: dict[str, Any] = {
+        "episodes": episodes or (1 if gif else FOR_EVER),
+        "seed": seed,
+        "brief": bool(gif),
+    }
     shows: list[tuple[str, Any]] = []
     if model is None:
         named = with_settings([(name, {}) for name in agents or ["q-learning"]], assignments(settings))
@@ -55,7 +59,7 @@ def watch(
         steps = steps or (
             5000 if gif else FOR_EVER if all(r.family == "tabular" for r in recipes) else 20_000
         )
-        learning = partial(watch_learning, steps=steps, episodes=episodes, seed=seed, brief=gif is not None)
+        learning = partial(watch_learning, steps=steps, **staging)
         for recipe in recipes:
             made = _drawable(env, arguments, recipe.family == "tabular")
             shows.append((recipe.label, partial(learning, recipe.make, made)))
@@ -63,7 +67,7 @@ def watch(
         raise ValueError("--agent, --set and --steps are for an agent that learns; a saved one only acts")
     else:
         made, saved = _load(model, env, arguments)
-        shows.append((model.name, partial(watch_policy, saved, Scene(made), episodes=episodes, seed=seed)))
+        shows.append((model.name, partial(watch_policy, saved, Scene(made), **staging)))
     if gif is None:
         _require_screen("write a GIF with --gif FILE")
     outlet = Reel(speed) if gif else Live(f"gymloom: {env}", speed)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gymloom.envs.drawing import PAPER
+from gymloom.envs.drawing import blank
 from gymloom.viewer.outlets import Drawing, Outlet
 from gymloom.viewer.scene import text_bar
 
@@ -61,7 +61,7 @@ def side_by_side(shows: Sequence[tuple[str, Show]], outlet: Outlet) -> None:
     def drawing(speed: str, keys: str) -> np.ndarray:
         frames = [panel.drawing(speed, keys if panel is panels[0] else "") for panel in panels]
         width, height = max(frame.shape[1] for frame in frames), max(map(len, frames))
-        sheet = np.full((height, width * len(frames), 3), PAPER, np.uint8)
+        sheet = blank(height, width * len(frames))
         for place, frame in enumerate(frames):
             sheet[: len(frame), place * width :][:, : frame.shape[1]] = frame
         return np.vstack([np.hstack([text_bar(width, panel.title, "", 28) for panel in panels]), sheet])

@@ -67,7 +67,7 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
             picture = self.view.picture(values, policy, self.trail[-1], self.trail)
         width = max(picture.shape[1] + 2 * MARGIN, LEAST_WIDTH)
         left = (width - picture.shape[1]) // 2
-        board = np.full((len(picture), width, 3), drawing.PAPER, np.uint8)
+        board = drawing.blank(len(picture), width)
         board[:, left : left + picture.shape[1]] = picture
         status = f"episode {self.episode:,}    step {self.length:,}    return {self.total:z,.4g}"
         parts = [text_bar(width, status, note, 22), board]
@@ -78,7 +78,7 @@ class Scene(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def text_bar(width: int, left: str, right: str, size: int) -> np.ndarray:
-    bar = np.full((BAR_HEIGHT, width, 3), drawing.PAPER, np.uint8)
+    bar = drawing.blank(BAR_HEIGHT, width)
     surface = as_surface(bar)
     first, second = drawing.text(left, size), drawing.text(right, size, drawing.CORAL)
     surface.blit(first, first.get_rect(midleft=(MARGIN + 2, BAR_HEIGHT // 2 + 1)))

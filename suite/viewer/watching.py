@@ -1,5 +1,7 @@
 """`gymloom watch`: a policy's rollouts, or an agent as it learns."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from gymloom.envs.finite.trust import Env, trusted_tasks
 from gymloom.viewer.outlets import Outlet
 from gymloom.viewer.scene import Scene
 
-LEARNING_FRAMES = 60
+LEARNING_FRAMES, POLICY_FRAMES = 60, 160  # in a brief show
 
 
 def _knowledge(agent: Any, scene: Scene) -> tuple[np.ndarray | None, np.ndarray | None]:
@@ -26,22 +28,34 @@ def _knowledge(agent: Any, scene: Scene) -> tuple[np.ndarray | None, np.ndarray 
     return values, np.where(undecided, -1, policy)
 
 
-def watch_policy(agent: Any, scene: Scene, outlet: Outlet, episodes: int, seed: int, note: str = "") -> None:
-    values, policy = _knowledge(agent, scene)
+def _rollouts(agent: Any, scene: Scene, episodes: int, seed: int) -> Iterator[bool]:
+    """Act greedily, and after each reset and step yield whether the episode is over."""
     horizon = horizon_of(scene.env, None)
+    for episode in range(episodes):
+        observation, info = scene.reset(seed=seed + episode)
+        act, ended = greedy_actor(agent), False
+        while not ended:
+            yield False
+            observation, _, _, _, info = scene.step(act(observation, info))
+            ended = scene.ended or scene.length == horizon
+        yield True
+
+
+def watch_policy(
+    agent: Any, scene: Scene, outlet: Outlet, *, episodes: int, seed: int, brief: bool, note: str = ""
+) -> None:
+    """A `brief` show is rehearsed unseen, so that it draws only the steps that there is room for."""
+    values, policy = _knowledge(agent, scene)
+    first, stride = scene.episode, 1
+    if brief:
+        stride = math.ceil(sum(1 for _ in _rollouts(agent, scene, episodes, seed)) / POLICY_FRAMES)
+        scene.episode = first
 
     def drawing(speed: str, keys: str) -> np.ndarray:
         return scene.frame(values, policy, speed or note, keys)
 
-    for episode in range(episodes):
-        observation, info = scene.reset(seed=seed + episode)
-        act, ended = greedy_actor(agent), False
-        while outlet.offer(drawing, hold=ended):
-            if ended:
-                break
-            observation, _, _, _, info = scene.step(act(observation, info))
-            ended = scene.ended or scene.length == horizon
-        else:
+    for moment, ended in enumerate(_rollouts(agent, scene, episodes, seed)):
+        if (ended or moment % stride == 0) and not outlet.offer(drawing, hold=ended):
             return
 
 
@@ -89,4 +103,4 @@ def watch_learning(
         return
     scene = Scene(env)
     scene.episode = stage.episode
-    watch_policy(stage.agent, scene, outlet, episodes, seed, "greedy policy")
+    watch_policy(stage.agent, scene, outlet, episodes=episodes, seed=seed, brief=brief, note="greedy policy")

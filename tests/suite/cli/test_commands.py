@@ -73,6 +73,14 @@ def test_a_gif_of_learning(run, env):
         assert gif.n_frames > 5
 
 
+def test_a_long_episode_does_not_crowd_the_learning_out_of_a_gif(run, monkeypatch):
+    notes, frame = [], Scene.frame
+    monkeypatch.setattr(Scene, "frame", lambda *parts: notes.append(parts[3]) or frame(*parts))
+    run(f"watch {GRID} --steps 8 --gif a.gif --env max_steps=5000 --env slip=0")
+    assert notes.count("learning") == 8
+    assert 150 < notes.count("greedy policy") <= 161
+
+
 def test_pause_holds_the_picture_and_right_takes_one_step(run, keys):
     presses, frames = keys
     presses += ["space", "", "", "right", "", "space", "up"]
