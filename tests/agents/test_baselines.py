@@ -71,7 +71,7 @@ def test_evaluate_policy_takes_a_tabular_agent_and_the_native_vector():
     env = gym.make("gymloom/GridWorld-v0")
     envs = VecMonitor(agents.FiniteVecEnv(env, 4))
     assert evaluate_policy(QLearning(env, seed=0).learn(20_000), envs, 8) == (1, 0)
-    assert sb3.PPO("MlpPolicy", envs, n_steps=16, seed=0).learn(64).num_timesteps == 64
+    assert sb3.PPO("MlpPolicy", envs, n_steps=16, seed=0, device="cpu").learn(64).num_timesteps == 64
 
 
 def test_the_native_vector_resets_in_the_same_step_as_sb3s_own_does():
