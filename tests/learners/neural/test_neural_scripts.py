@@ -45,7 +45,7 @@ def test_maml_beats_joint_training_and_gains_from_more_steps(script):
 
 
 def test_the_learned_optimizer_beats_tuned_adam(script):
-    losses = script("gains").quadratics(0, epochs=100)
+    losses = script("gains").quadratics(0)
     assert losses["learned"][-1] < losses["tuned Adam"][-1]
 
 
