@@ -78,7 +78,8 @@ cdef inline void dyna_q(Run* run, Form form, const Step* step) noexcept nogil:
                 target = run.settings.gamma * best_value(run, form, drawn[i].state)
             if bonus:
                 target += bonus * sqrt(<double>(now - run.pairs[pair].last_tried))
-            nudge(run, form, drawn[i].state, drawn[i].action, rate, target)
+            if form.fan != 1 or target != run.q[pair]:  # without chance, most backups change nothing
+                nudge(run, form, drawn[i].state, drawn[i].action, rate, target)
         left -= n
 
 
