@@ -42,6 +42,7 @@ setup(
             "language_level": 3,
             "boundscheck": SANITIZE,
             "initializedcheck": SANITIZE,
+            "show_performance_hints": not SANITIZE,
             "wraparound": False,
             "cdivision": True,
         },
