@@ -187,7 +187,8 @@ def test_labels_stay_text(awkward):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_fits_a_phone_and_every_picture_loads(awkward, tmp_path):
+def test_the_report_fits_a_phone_and_every_picture_loads(awkward, tmp_path, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # Chromium hangs with a sanitizer preloaded
     (tmp_path / "phone.html").write_text(
         f"""<iframe style="width: 360px" src="{(awkward / "report.html").as_uri()}" onload="
         const page = this.contentDocument, root = page.documentElement, pictures = [...page.images];
