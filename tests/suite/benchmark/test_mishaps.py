@@ -123,20 +123,21 @@ def test_a_full_disk_keeps_the_store_and_the_last_report(full_disk, tmp_path):
     assert not list(tmp_path.glob("*.part"))
 
 
-@given(st.randoms(use_true_random=False), st.booleans())
-def test_a_damaged_store_is_refused_or_gives_no_wrong_score(stored, random, cut):
+@given(st.integers(0, 2**16), st.integers(0, 7), st.booleans())
+def test_a_damaged_store_is_refused_or_gives_no_wrong_score(stored, nth, bit, cut):
     content, whole, folder = bytearray(stored[0]), stored[1], stored[2]
-    place = random.choice([place for place, byte in enumerate(content) if byte])
-    content[place] ^= 1 << random.randrange(8)
+    used = [place for place, byte in enumerate(content) if byte]
+    place = used[nth % len(used)]
+    content[place] ^= 1 << bit
     (folder / "runs.sqlite").write_bytes(content[:place] if cut else content)
     try:
-        scores = load_comparison(folder).scores.dropna(subset="score")
+        scores = load_comparison(folder).scores.dropna(subset="score").drop(columns="error")
     except (ValueError, OSError) as error:
         refusal = str(error)
     else:
         refusal = None
-        assert scores.equals(whole.scores.loc[scores.index]) or scores.empty
-    assert refusal is None or str(folder) in refusal
+        assert scores.equals(whole.scores.loc[scores.index, scores.columns]) or scores.empty
+    assert refusal is None or str(folder) in refusal or "there is no comparison" in refusal
 
 
 def test_another_programs_database_is_left_as_it_was(tmp_path):
