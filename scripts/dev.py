@@ -26,7 +26,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PACKAGES = ["core", "data", "learners", "envs", "agents"]
 KERNEL_SOURCES = ["*.pyx", "*.pxd", "*.pxi"]
 BUILD_TOOLS = ["setuptools", "Cython", "numpy", "scipy"]
-CPU_TORCH = "torch==2.13.0+cpu"  # on Linux, a plain `torch` brings gigabytes of CUDA
+CPU_TORCH = "torch==2.16.0+cpu"  # on Linux, a plain `torch` brings gigabytes of CUDA
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 COMPILER = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")[0]
 PYTEST = [PYTHON, "-m", "pytest", "-q", "--numprocesses", "auto", "--dist", "worksteal"]
@@ -62,8 +62,8 @@ def is_done(mark: Path, digest: str) -> bool:
 
 
 def check_machine() -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"gymloom needs Python 3.11 or newer, and this is {sys.version.split()[0]}")
+    if sys.version_info < (3, 15):  # noqa: UP036
+        sys.exit(f"gymloom needs Python 3.15 or newer, and this is {sys.version.split()[0]}")
     if os.name == "nt":
         return
     if shutil.which(COMPILER) is None:
@@ -82,8 +82,10 @@ def set_up(extras: str) -> None:
     built = stamp("built", [ROOT / "setup.py", *sources(*KERNEL_SOURCES)])
     if not is_done(*installed):
         print("Installing into .venv and compiling; the first time takes a few minutes.", flush=True)
-        if sys.platform == "linux" and subprocess.call(pip_install(CPU_TORCH), stderr=subprocess.DEVNULL):
-            run(*pip_install(CPU_TORCH, "--extra-index-url", CPU_INDEX))
+        if sys.platform == "linux":
+            cpu_build = pip_install(CPU_TORCH, "--extra-index-url", CPU_INDEX, "--retries", "0")
+            if subprocess.call(cpu_build, stderr=subprocess.DEVNULL):
+                print("PyTorch's CPU build is out of reach, so its CUDA build comes instead (3 GB).", flush=True)
         run(*pip_install(*BUILD_TOOLS))
         run(*pip_install("--no-build-isolation", "--editable", f".[{extras}]"))
     elif not is_done(*built) or not sources("*.so", "*.pyd"):
