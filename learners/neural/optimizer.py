@@ -105,6 +105,11 @@ class LearnedOptimizer(torch.optim.Optimizer):
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "network": self.network}
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Resume from `state_dict()`. The rule's memory keeps its own precision, whatever the parameters' is."""
+        with torch.optim.preserve_state_dtype_on_load():
+            super().load_state_dict(state_dict)
+
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move each parameter that has a gradient. Return the loss, if a `closure` computes one."""
