@@ -50,14 +50,14 @@ def is_batch(space: Space, observation: Any) -> bool:
         if isinstance(space, spaces.Tuple | spaces.Dict):
             key: Any = 0 if isinstance(space, spaces.Tuple) else next(iter(space.keys()))
             return is_batch(space[key], observation[key])
-    except (TypeError, LookupError):
+    except TypeError, LookupError:
         return False
     return type(observation) is not int and np.ndim(observation) > len(space.shape or ())
 
 
 def unbatch(space: Space, batch: Any) -> list[Any]:
     if isinstance(space, spaces.Tuple):
-        return list(zip(*map(unbatch, space.spaces, batch), strict=True))
+        return list(zip(*map(unbatch, space.spaces, batch, strict=True), strict=True))
     if isinstance(space, spaces.Dict):
         columns = [unbatch(part, batch[key]) for key, part in space.items()]
         return [dict(zip(space.keys(), row, strict=True)) for row in zip(*columns, strict=True)]

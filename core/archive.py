@@ -31,7 +31,7 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             ours, newer = header["format"] == "gymloom", header["version"] > FORMAT_VERSION
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             raise ValueError(f"{path} is damaged, or is not a file that gymloom saved ({error})") from error
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             ours = False
     if not ours:
         raise ValueError(f"{path} is damaged, or is not a file that gymloom saved")

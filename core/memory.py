@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+lazy import psutil
+
 ALWAYS_FITS = 2**27
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -16,8 +18,6 @@ def require_memory(n_bytes: float, what: str) -> None:
 
 def free_memory() -> int:
     """The bytes that this process may still take: the machine's, or fewer under `ulimit -v` or in a container."""
-    import psutil
-
     room = [psutil.virtual_memory().available]
     if psutil.LINUX:
         process = psutil.Process()

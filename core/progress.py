@@ -3,6 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress, TimeElapsedColumn
+
 
 @contextmanager
 def progress(description: str, total: float, *, show: bool) -> Iterator[Callable[[float], None]]:
@@ -10,10 +14,6 @@ def progress(description: str, total: float, *, show: bool) -> Iterator[Callable
     if not show:
         yield lambda done: None
         return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress, TimeElapsedColumn
-
     with Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=Console(stderr=True)) as bar:
         task = bar.add_task(escape(description), total=total)
         yield lambda done: bar.update(task, completed=done)

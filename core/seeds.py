@@ -1,13 +1,12 @@
 """The one reading of a seed, whether it is called `seed` or, on an estimator, `random_state`."""
 
 import secrets
-from typing import TypeAlias
 
 import numpy as np
 
 from gymloom.core.checks import count
 
-Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
+type Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 def resolve_seed(seed: object, name: str = "seed") -> int:

@@ -1,14 +1,12 @@
 """What our environments share about being looked at: render modes, and a view made only when needed."""
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 
 from gymloom.core.checks import one_of
-
-if TYPE_CHECKING:
-    from gymloom.envs.window import Window
+lazy from gymloom.envs.window import Window
 
 
 class View(Protocol):
@@ -47,8 +45,6 @@ class ViewedEnv(gym.Env[Any, Any]):
         if self.render_mode == "rgb_array":
             return frame
         if self._window is None:
-            from gymloom.envs.window import Window
-
             self._window = Window(self.spec.id if self.spec else "gymloom")
         self._window.show(frame, self.metadata["render_fps"])
         return None

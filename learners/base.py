@@ -7,15 +7,13 @@ codes in range(n_classes), some of which may have no row.
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from gymloom.learners.inputs import Matrix, column, encode, features, row_weights, targets
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _snapshot(model: Any) -> Any:
@@ -25,7 +23,7 @@ def _snapshot(model: Any) -> Any:
     return twin
 
 
-def all_or_nothing(fit: Method) -> Method:
+def all_or_nothing[Method: Callable[..., Any]](fit: Method) -> Method:
     """Fit a copy, then take all its attributes at once: an error or Ctrl-C leaves the model as it was.
 
     The copy is shallow, so `fit` must replace fitted attributes, and never change them in place.
@@ -41,7 +39,7 @@ def all_or_nothing(fit: Method) -> Method:
     return cast(Method, guarded)
 
 
-def from_one_fit(method: Method) -> Method:
+def from_one_fit[Method: Callable[..., Any]](method: Method) -> Method:
     """Answer from the attributes as they are now, even if another thread refits the model meanwhile."""
 
     @wraps(method)

@@ -7,7 +7,7 @@ Everything else goes through it, and gets its conversions and its messages.
 import random
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +19,7 @@ from gymloom.core.checks import LARGEST_COUNT, count, positive
 from gymloom.core.seeds import Seed, resolve_seed
 
 # An array, a list of rows, a DataFrame or, where a model takes one, a sparse matrix.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 LARGEST_NORM = 1e140
 MAX_ITERATIONS = 10**8

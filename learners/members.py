@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -14,9 +14,6 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gymloom.core.checks import count
 from gymloom.learners.inputs import Matrix
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def fresh(estimator: Any, seed: int | None = None) -> Any:
@@ -82,7 +79,9 @@ def n_threads(n_jobs: int | None) -> int:
     return effective_n_jobs(int(n_jobs))
 
 
-def on_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def on_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
     """`work` on each item, in order. An error or Ctrl-C drops the items that have not started."""
     if min(threads, len(items)) == 1:
         return [work(item) for item in items]

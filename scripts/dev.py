@@ -85,7 +85,9 @@ def set_up(extras: str) -> None:
         if sys.platform == "linux":
             cpu_build = pip_install(CPU_TORCH, "--extra-index-url", CPU_INDEX, "--retries", "0")
             if subprocess.call(cpu_build, stderr=subprocess.DEVNULL):
-                print("PyTorch's CPU build is out of reach, so its CUDA build comes instead (3 GB).", flush=True)
+                print(
+                    "PyTorch's CPU build is out of reach, so its CUDA build comes instead (3 GB).", flush=True
+                )
         run(*pip_install(*BUILD_TOOLS))
         run(*pip_install("--no-build-isolation", "--editable", f".[{extras}]"))
     elif not is_done(*built) or not sources("*.so", "*.pyd"):

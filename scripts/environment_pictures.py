@@ -35,7 +35,7 @@ for number, task in enumerate(stream.tasks):
     )
 save(np.hstack(tasks), "grid-stream")
 
-blocks = re.findall(r"```python\n(.*?)```", (DOCS / "tutorials/maze.md").read_text(encoding="utf-8"), re.S)
+blocks = re.findall(r"```python\n(.*?)```", (DOCS / "tutorials/maze.md").read_text(), re.S)
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     exec("".join(blocks), scope := {})
 save(np.vstack(scope["pictures"]), "maze-tutorial")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from gymloom.envs.grid import presets
+lazy from gymloom.envs.finite.vector import FiniteVectorEnv
 
 GRID = "gymloom.envs.grid.env:GridWorldEnv"
 
@@ -81,8 +82,6 @@ def entry_for(env_id: str | None) -> Entry:
 
 
 def make_vector(env_id: str, num_envs: int, **arguments: Any) -> gym.vector.VectorEnv:
-    from gymloom.envs.finite.vector import FiniteVectorEnv
-
     return FiniteVectorEnv(gym.make(env_id, **arguments), num_envs)
 
 

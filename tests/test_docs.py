@@ -10,7 +10,7 @@ from gymloom.registration import ENVIRONMENTS
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TEXTS = {page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8") for page in PAGES}
+TEXTS = {page.relative_to(ROOT).as_posix(): page.read_text() for page in PAGES}
 EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.M | re.S) for name, text in TEXTS.items()}
 SECTIONS = [
     "Description",
@@ -25,10 +25,7 @@ SECTIONS = [
 
 
 def links(page):
-    return [
-        page.parent / to
-        for to in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    ]
+    return [page.parent / to for to in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())]
 
 
 @pytest.mark.parametrize("name", [name for name, blocks in EXAMPLES.items() if blocks])

@@ -14,7 +14,7 @@ ORDER = ["core", "data", "learners", "envs", "agents"]
 def test_a_package_imports_only_those_before_it(package):
     imported = set()
     for path in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported |= {getattr(node, "module", None) or "", *(alias.name for alias in node.names)}
     ours = {name.split(".")[1] for name in imported if name.startswith("gymloom.")}

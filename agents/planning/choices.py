@@ -29,7 +29,7 @@ class Choices:
     first: np.ndarray
 
     @staticmethod
-    def of(mdp: FiniteMDP, baseline: float = 0.0, gamma: float = 0.0) -> "Choices":
+    def of(mdp: FiniteMDP, baseline: float = 0.0, gamma: float = 0.0) -> Choices:
         """One choice a state-action pair. See `continuing` for the baseline."""
         if len(mdp.rewards) > MAX_OUTCOMES:
             raise MemoryError(f"{mdp} is past the limit of {MAX_OUTCOMES:,} outcomes for planning")
@@ -40,7 +40,7 @@ class Choices:
     @staticmethod
     def from_matrix(
         matrix: sparse.csr_array, ends: np.ndarray, rewards: np.ndarray, owners: np.ndarray
-    ) -> "Choices":
+    ) -> Choices:
         """`owners` gives each row's state, in order."""
         first = np.searchsorted(owners, np.arange(matrix.shape[1] + 1)).astype(np.int32)
         indices, indptr = (
@@ -63,11 +63,11 @@ class Choices:
     def owners(self) -> np.ndarray:
         return np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(self.first))
 
-    def only(self, rows: np.ndarray) -> "Choices":
+    def only(self, rows: np.ndarray) -> Choices:
         """The same states with just these choices, which come in order."""
         return Choices.from_matrix(self.matrix[rows], self.ends[rows], self.rewards[rows], self.owners[rows])
 
-    def mixed(self, chances: np.ndarray) -> "Choices":
+    def mixed(self, chances: np.ndarray) -> Choices:
         """One choice a state: its present ones, taken with these chances."""
         rows = np.flatnonzero(chances)
         mixer = sparse.csr_array(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from scipy.sparse import linalg
 
 from gymloom.agents.planning._bellman import search_back
 from gymloom.agents.planning._sweeps import Sweeper
@@ -155,8 +156,6 @@ def _ends(choices: Choices, policy: np.ndarray) -> np.ndarray:
 
 def _evaluate(followed: Choices, gamma: float, values: np.ndarray, target: float) -> np.ndarray:
     """Solve V = r + γ P V by the first method that converges; each suits what the last one doesn't."""
-    from scipy.sparse import linalg
-
     system = sparse.eye_array(followed.n_states, format="csr") - gamma * followed.matrix
     if followed.n_states < FEW_STATES:
         return _solve_directly(system, followed.rewards)
@@ -172,8 +171,6 @@ def _evaluate(followed: Choices, gamma: float, values: np.ndarray, target: float
 
 
 def _solve_directly(system: Any, rewards: np.ndarray) -> np.ndarray:
-    from scipy.sparse import linalg
-
     try:
         factors = linalg.splu(system.tocsc())
     except RuntimeError as error:

@@ -21,7 +21,7 @@ class Curve:
     episodes_per_point: int
 
     @classmethod
-    def from_sums(cls, sums: np.ndarray, n_episodes: int, shift: int) -> "Curve":
+    def from_sums(cls, sums: np.ndarray, n_episodes: int, shift: int) -> Curve:
         """From the kernel's sums of (return, length), each over `2**shift` episodes."""
         size = 1 << shift
         episodes = np.minimum(np.arange(size, n_episodes + size, size), n_episodes)

@@ -13,6 +13,7 @@ from gymloom.agents.tabular.schedules import Rate
 from gymloom.agents.tabular.settings import Setting, share
 from gymloom.core.checks import count, number, positive
 from gymloom.envs.finite.mdp import FiniteMDP
+lazy from gymloom.agents.planning.solve import solve
 
 Env = gym.Env[Any, Any]
 
@@ -137,8 +138,6 @@ class PosteriorSampling(_ModelBased):
         """The optimal values of `model`, to read. Those that it acts on while learning are a random draw."""
         knowledge = self._learner.progress["steps"], self._learner.tables["visits"].sum(), self.gamma
         if self._plan is None or self._plan[0] != knowledge:
-            from gymloom.agents.planning.solve import solve
-
             values = solve(self.model, self.gamma, masked=self.masked).q_table
             self._plan = knowledge, np.broadcast_to(np.where(np.isfinite(values), values, 0), values.shape)
         return self._plan[1]

@@ -1,7 +1,7 @@
 """A tabular agent in an archive. What the kernel uses as an index is checked, or rebuilt, on the way back."""
 
 import warnings
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -13,11 +13,7 @@ from gymloom.agents.tabular.schedules import from_json, to_json
 from gymloom.agents.tabular.settings import kernel_settings
 from gymloom.core.archive import read_archive, write_archive
 from gymloom.core.files import StrPath
-
-if TYPE_CHECKING:
-    from gymloom.agents.tabular.agent import TabularAgent
-
-AgentT = TypeVar("AgentT", bound="TabularAgent")
+lazy from gymloom.agents.tabular.agent import TabularAgent
 
 PLAIN_TABLES = ["q", "visits", "curve", "legal", "twins", "sampled_values"]
 OUTCOME_FIELDS = ["pair", "next_state", "count", "reward", "reward_variance"]
@@ -28,7 +24,7 @@ OUR_ATTRIBUTES = {"env", "seed", "n_states", "n_actions"} | {
 }
 
 
-def save(agent: "TabularAgent", path: StrPath) -> None:
+def save(agent: TabularAgent, path: StrPath) -> None:
     holder = object()
     try:
         agent._learner.claim(holder)  # or another thread might learn while the tables are being written
@@ -37,7 +33,7 @@ def save(agent: "TabularAgent", path: StrPath) -> None:
         agent._learner.release(holder)
 
 
-def _contents(agent: "TabularAgent", path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _contents(agent: TabularAgent, path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     tables, progress, kind = agent._learner.tables, agent._learner.progress, type(agent)
     arrays = {name: tables[name] for name in PLAIN_TABLES if name in tables}
     if "seen" in tables:
@@ -73,7 +69,7 @@ def _contents(agent: "TabularAgent", path: StrPath) -> tuple[dict[str, Any], dic
     return header, arrays
 
 
-def load(
+def load[AgentT: TabularAgent](
     kind: type[AgentT], path: StrPath, env: gym.Env[Any, Any] | None, arguments: dict[str, Any]
 ) -> AgentT:
     header, arrays = read_archive(path)
@@ -102,7 +98,7 @@ def _require(sound: object, what: str) -> None:
         raise LookupError(f"bad {what}")
 
 
-def _restore(agent: "TabularAgent", saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def _restore(agent: TabularAgent, saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     tables = agent._learner.tables
     for name in tables.keys() & PLAIN_TABLES:
         _require((arrays[name].shape, arrays[name].dtype) == (tables[name].shape, tables[name].dtype), name)

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import gymnasium as gym
 
@@ -17,18 +18,14 @@ from gymloom.core.checks import LARGEST_COUNT, count, n_workers
 from gymloom.core.progress import progress
 from gymloom.envs.finite.mdp import FiniteMDP
 from gymloom.envs.finite.trust import is_stream, is_watched, step_limit, stream_options, trusted_tasks
-
-if TYPE_CHECKING:
-    from gymloom.agents.tabular.agent import TabularAgent
-
-AgentT = TypeVar("AgentT", bound="TabularAgent")
+lazy from gymloom.agents.tabular.agent import TabularAgent
 
 SLICE_SECONDS = 0.02
 REPORT_SECONDS = 0.1
 FIRST_SLICE = 256  # steps, unless a rule plans: then one step may be long
 
 
-def learn_all(
+def learn_all[AgentT: TabularAgent](
     agents: Iterable[AgentT],
     steps: int | None = None,
     *,
@@ -93,7 +90,7 @@ class _World:
 class _Job:
     """One agent's part in a call."""
 
-    def __init__(self, agent: "TabularAgent", world: _World, n_steps: int, n_episodes: int) -> None:
+    def __init__(self, agent: TabularAgent, world: _World, n_steps: int, n_episodes: int) -> None:
         self.agent, self.learner, self.world, env = agent, agent._learner, world, agent.env
         self.tasks = None if agent._is_overridden() else world.tasks
         self.first_step, self.n_steps = agent.num_timesteps, n_steps
@@ -146,7 +143,7 @@ class _Job:
 
 
 @contextmanager
-def _claimed(agents: list[AgentT]) -> Iterator[None]:
+def _claimed[AgentT: TabularAgent](agents: list[AgentT]) -> Iterator[None]:
     for agent in agents:
         if not hasattr(agent, "_learner"):
             raise TypeError(
@@ -187,8 +184,6 @@ def _run_groups(groups: list[list[_Job]], n_jobs: int, report: Callable[[], None
             for _ in _slices(group):
                 report()
         return
-
-    from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
     stop = threading.Event()
     waiting = iter(groups)  # shared by the threads; a list's iterator gives each item once

@@ -19,7 +19,7 @@ class Part(NamedTuple):
     rows: np.ndarray
     y: np.ndarray
 
-    def where(self, keep: np.ndarray | slice) -> "Part":
+    def where(self, keep: np.ndarray | slice) -> Part:
         return Part(self.X, self.rows[keep], self.y[keep])
 
 
@@ -44,7 +44,7 @@ class Task:
     largest_value: float
     transform: Callable[[np.ndarray], np.ndarray] | None = None
     has_own_head: bool = False  # the task is given at test time, so only its classes compete
-    previous: "Task | None" = None  # fades out over the first `fade` of this task's training
+    previous: Task | None = None  # fades out over the first `fade` of this task's training
     fade: float = 0.0
 
     @property

@@ -10,6 +10,9 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
+lazy from clevercsv import Detector
+lazy from openpyxl import load_workbook
+
 from gymloom.core.checks import one_of
 from gymloom.core.memory import require_memory
 
@@ -72,8 +75,6 @@ def _require_room(path: Path, size: int, n_cells: int = 0) -> None:
 
 
 def _find_separator(text: str) -> str:
-    from clevercsv import Detector
-
     sample = text[:SAMPLE_CHARACTERS].replace("\0", "")
     dialect = Detector().detect(sample, delimiters=SEPARATORS) if sample.strip() else None
     return dialect.delimiter if dialect and dialect.delimiter in SEPARATORS else ","
@@ -105,8 +106,6 @@ def _split(path: Path, text: str, separator: str, quoted: bool = True) -> list[l
 
 def _read_workbook(path: Path, source: bytes, sheet: str | None) -> Grid:
     """Read the named sheet, or else the visible one with the most cells."""
-    from openpyxl import load_workbook
-
     try:
         with zipfile.ZipFile(io.BytesIO(source)) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())

@@ -1,15 +1,13 @@
 """Between the textbook's transition and reward arrays and a list of outcomes."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gymloom.core.memory import require_memory
-
-if TYPE_CHECKING:
-    from gymloom.envs.finite.mdp import FiniteMDP
+lazy from gymloom.envs.finite.mdp import FiniteMDP
 
 
 class Arrays(NamedTuple):
@@ -90,7 +88,7 @@ def _terminal_flags(terminal: ArrayLike, n_states: int) -> np.ndarray:
     return np.isin(np.arange(n_states), given)
 
 
-def arrays_from_mdp(mdp: "FiniteMDP", as_sparse: bool) -> Arrays:
+def arrays_from_mdp(mdp: FiniteMDP, as_sparse: bool) -> Arrays:
     n_states, n_actions, start = mdp.n_states, mdp.n_actions, mdp.start.copy()
     next_states, terminal = mdp.next_states, mdp.terminal_states()
     pairs = np.repeat(np.arange(n_states * n_actions), np.diff(mdp.offsets))

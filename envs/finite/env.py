@@ -9,6 +9,8 @@ import numpy as np
 
 from gymloom.envs.finite.mdp import FiniteMDP, Table
 from gymloom.envs.viewed import View, ViewedEnv
+lazy from gymloom.envs.grid.board import board_of
+lazy from gymloom.envs.grid.view import BoardView
 
 TRAIL_LENGTH = 400
 
@@ -104,9 +106,6 @@ class FiniteMDPEnv(ViewedEnv):
         return np.array(divmod(state, self._columns)) if self._columns else state, info
 
     def _make_view(self) -> View:
-        from gymloom.envs.grid.board import board_of
-        from gymloom.envs.grid.view import BoardView
-
         return BoardView(board_of(self))
 
     def _text(self) -> str:

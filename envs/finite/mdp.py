@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from gymloom.core.checks import count
 from gymloom.core.memory import require_memory
 from gymloom.envs.finite._sampler import Sampler
-
-if TYPE_CHECKING:
-    from gymloom.envs.finite.arrays import Arrays
+lazy from gymloom.envs.finite.arrays import Arrays, arrays_from_mdp, outcomes_from_arrays
+lazy from gymloom.envs.finite.toy_text import outcomes_from_table
+lazy from gymloom.envs.finite.trust import declared_model
 
 Table = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
 MAX_STATES = 2**31 - 1
@@ -95,26 +95,22 @@ class FiniteMDP:
         *,
         max_steps: int | None = None,
         action_mask: ArrayLike | None = None,
-    ) -> "FiniteMDP":
+    ) -> FiniteMDP:
         """Build a model from the textbook's arrays.
 
         `transitions` is `(S, A, S)`, or a list of one sparse `(S, S)` matrix an action. `rewards` is
         `(S, A)`, or has the form of `transitions`. `start` is a state, or a probability for each state.
         Entering a state in `terminal` ends the episode, and those states' own rows are ignored.
         """
-        from gymloom.envs.finite.arrays import outcomes_from_arrays
-
         outcomes = outcomes_from_arrays(transitions, rewards, terminal)
         return FiniteMDP(*outcomes, start=start, max_steps=max_steps, action_mask=action_mask, copy=False)
 
-    def to_arrays(self, *, sparse: bool = False) -> "Arrays":
+    def to_arrays(self, *, sparse: bool = False) -> Arrays:
         """Return `(transitions, rewards, start, terminal)` as `from_arrays` takes them.
 
         Rewards for one next state are averaged. If a state is entered both with and without
         termination, one more state is appended to stand for the end.
         """
-        from gymloom.envs.finite.arrays import arrays_from_mdp
-
         return arrays_from_mdp(self, sparse)
 
     @staticmethod
@@ -124,10 +120,8 @@ class FiniteMDP:
         *,
         max_steps: int | None = None,
         action_mask: ArrayLike | None = None,
-    ) -> "FiniteMDP":
+    ) -> FiniteMDP:
         """Build a model from `table[state][action] = [(probability, next state, reward, terminated), ...]`."""
-        from gymloom.envs.finite.toy_text import outcomes_from_table
-
         outcomes = outcomes_from_table(table)
         return FiniteMDP(*outcomes, start=start, max_steps=max_steps, action_mask=action_mask)
 
@@ -143,17 +137,15 @@ class FiniteMDP:
         }
 
     @staticmethod
-    def from_env(env: gym.Env[Any, Any], start: ArrayLike | None = None) -> "FiniteMDP":
+    def from_env(env: gym.Env[Any, Any], start: ArrayLike | None = None) -> FiniteMDP:
         """Read an environment's `P` table and time limit. Calling this is your word that `P` is right.
 
         The start comes from `start`, or else from the environment's `initial_state_distrib`.
         States and actions are numbered from 0, whatever the spaces' own `start`.
         """
-        from gymloom.envs.finite.trust import declared_model
-
         return declared_model(env, start)
 
-    def replace(self, *, start: ArrayLike | None = None, max_steps: int | None = None) -> "FiniteMDP":
+    def replace(self, *, start: ArrayLike | None = None, max_steps: int | None = None) -> FiniteMDP:
         """The same dynamics with another start or time limit. The outcome arrays are shared."""
         fields = dict(self.__dict__)
         if max_steps is not None:
@@ -177,7 +169,7 @@ class FiniteMDP:
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a FiniteMDP is immutable; build a new one, or use replace()")
 
-    def __deepcopy__(self, memo: object) -> "FiniteMDP":
+    def __deepcopy__(self, memo: object) -> FiniteMDP:
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,12 +14,12 @@ def outcomes_from_table(table: Any, first_state: int = 0, first_action: int = 0)
             for action in range(first_action, first_action + max(n_actions, len(table[state]))):
                 lengths.append(len(table[state][action]))
                 outcomes.extend(table[state][action])
-    except (KeyError, IndexError, TypeError):
+    except KeyError, IndexError, TypeError:
         raise ValueError(f"the table has no list of outcomes for state {state}, action {action}") from None
     if len(lengths) != n_states * n_actions:
         raise ValueError("every state of the table must have the same number of actions")
     try:
         probabilities, next_states, rewards, ends = np.array(outcomes, np.float64).reshape(len(outcomes), 4).T
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("each outcome must be (probability, next state, reward, terminated)") from None
     return np.reshape(lengths, (n_states, n_actions)), probabilities, next_states - first_state, rewards, ends

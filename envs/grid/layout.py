@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+lazy from scipy.ndimage import label
 
 FLOOR, WALL, START, GOAL, PIT, CLIFF = b".#SGXC"
 MAX_CELLS = 25_000_000
@@ -61,8 +62,6 @@ def as_rows(cells: np.ndarray) -> list[str]:
 
 def is_solvable(cells: np.ndarray) -> bool:
     """Whether, without wind, each start has a way to a goal."""
-    from scipy.ndimage import label
-
     regions, _ = label(np.isin(cells, [FLOOR, START, GOAL]))
     return bool(np.isin(regions[cells == START], regions[cells == GOAL]).all())
 

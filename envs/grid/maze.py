@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import minimum_spanning_tree
 
 from gymloom.core.checks import count
 from gymloom.envs.grid.dynamics import require_room
@@ -14,9 +16,6 @@ MAX_SIZE = 5000
 
 def maze_layout(size: int, seed: int) -> list[str]:
     """Rooms on the even rows and columns, joined by a random spanning tree: one way between any two."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import minimum_spanning_tree
-
     side = (size + 1) // 2
     rooms = np.arange(side**2, dtype=np.int32).reshape(side, side)
     here = np.concatenate([rooms[:, :-1].ravel(), rooms[:-1].ravel()])

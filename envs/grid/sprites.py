@@ -20,11 +20,11 @@ class _Sketch:
         self.surface = pygame.Surface((size * self.scale,) * 2, pygame.SRCALPHA)
         self.surface.fill((*edge, 0))
 
-    def disc(self, colour: Colour, radius: float) -> "_Sketch":
+    def disc(self, colour: Colour, radius: float) -> _Sketch:
         pygame.draw.circle(self.surface, colour, (self.half, self.half), radius * self.half)
         return self
 
-    def polygon(self, colour: Colour, points: Sequence[tuple[float, float]]) -> "_Sketch":
+    def polygon(self, colour: Colour, points: Sequence[tuple[float, float]]) -> _Sketch:
         pygame.draw.polygon(
             self.surface, colour, [((x + 1) * self.half, (y + 1) * self.half) for x, y in points]
         )

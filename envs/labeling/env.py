@@ -14,6 +14,7 @@ from gymloom.envs.viewed import View, ViewedEnv
 from gymloom.learners.active.model import check_learner
 from gymloom.learners.active.names import STRATEGY_NAMES
 from gymloom.learners.active.observation import N_STATES, observation_size, offer, pool_features, pool_state
+lazy from gymloom.envs.labeling.view import LabelingView
 
 MOST_CANDIDATES = 1024
 
@@ -158,8 +159,6 @@ class LabelingEnv(ViewedEnv):
         return observation, info
 
     def _make_view(self) -> View:
-        from gymloom.envs.labeling.view import LabelingView
-
         return LabelingView()
 
     def _text(self) -> str:

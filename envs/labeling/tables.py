@@ -10,6 +10,7 @@ from gymloom.core.checks import one_of
 from gymloom.data import DATASETS, load_dataset
 from gymloom.learners.active.encoding import as_table
 from gymloom.learners.active.labels import check_labels, in_order
+lazy from gymloom.data.table.reader import load_table
 
 
 class Dataset(NamedTuple):
@@ -43,8 +44,6 @@ def _load(source: Any, target: str | None, index: int) -> Dataset:
         return _table(name, *load_dataset(name))
     if target is None:
         raise ValueError(f"give target=, the name of the column of {source} that holds the labels")
-    from gymloom.data.table.reader import load_table
-
     X, y = load_table(path, target)
     return _table(path.name, X, y)._replace(positions=X.index.to_numpy())
 

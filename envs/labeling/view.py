@@ -1,16 +1,13 @@
 """Draws the pool on its two principal components, beside the learning curve."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gymloom.envs.drawing import INK, WHITE, text
 from gymloom.envs.window import as_surface, pygame
-
-if TYPE_CHECKING:
-    from gymloom.envs.labeling.env import LabelingEnv
-    from gymloom.envs.labeling.episode import Episode
+lazy from gymloom.envs.labeling.env import LabelingEnv
+lazy from gymloom.envs.labeling.episode import Episode
 
 WIDTH, HEIGHT = 880, 496
 POOL = pygame.Rect(16, 48, 432, 404)
@@ -36,7 +33,7 @@ CLASS_COLOURS = [
 
 
 class LabelingView:
-    def frame(self, env: "LabelingEnv") -> np.ndarray:
+    def frame(self, env: LabelingEnv) -> np.ndarray:
         frame = np.full((HEIGHT, WIDTH, 3), 255, dtype=np.uint8)
         surface = as_surface(frame)
         surface.blit(text(env._text(), 26), (16, 16))
@@ -49,7 +46,7 @@ class LabelingView:
         image = text(words, 20)
         surface.blit(image, image.get_rect(**anchor))
 
-    def _draw_pool(self, surface: pygame.Surface, episode: "Episode") -> None:
+    def _draw_pool(self, surface: pygame.Surface, episode: Episode) -> None:
         labeler, pool = episode.labeler, episode.labeler.pool
         plane = np.zeros((len(pool.codes), 2))
         leading = pool.geometry.embedding[:, :2]
@@ -81,7 +78,7 @@ class LabelingView:
         pygame.draw.aacircle(surface, INK, (POOL.left + 276, y), 11, width=2)
         self._write(surface, "last query", midleft=(POOL.left + 294, y))
 
-    def _draw_curve(self, surface: pygame.Surface, episode: "Episode", budget: int) -> None:
+    def _draw_curve(self, surface: pygame.Surface, episode: Episode, budget: int) -> None:
         for percent in range(0, 101, 20):
             y = CURVE.bottom - CURVE.height * percent // 100
             pygame.draw.line(surface, LINE, (CURVE.left, y), (CURVE.right, y))

@@ -16,6 +16,7 @@ from gymloom.envs.viewed import View, ViewedEnv
 from gymloom.learners.continual.metrics import continual_metrics
 from gymloom.learners.continual.mlp import ContinualMLP
 from gymloom.learners.continual.trainee import check_learner
+lazy from gymloom.envs.stream.view import StreamView
 
 MOST_STEPS_PER_TASK = 10**9
 DEFAULT_RATE = 0.01  # above the network's own, because a task lasts only 80 updates
@@ -152,8 +153,6 @@ class TaskStreamEnv(ViewedEnv):
         return state(episode) if self._is_discrete else features(episode), info
 
     def _make_view(self) -> View:
-        from gymloom.envs.stream.view import StreamView
-
         return StreamView()
 
     def _text(self) -> str:

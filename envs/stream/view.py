@@ -2,7 +2,6 @@
 
 import math
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from gymloom.envs.drawing import HEAT, PAPER, SLATE, TILE, text
 from gymloom.envs.labeling.view import CLASS_COLOURS
 from gymloom.envs.stream.episode import ACTION_NAMES, Episode
 from gymloom.envs.window import as_surface, pygame
-
-if TYPE_CHECKING:
-    from gymloom.envs.stream.env import TaskStreamEnv
+lazy from gymloom.envs.stream.env import TaskStreamEnv
 
 WIDTH, HEIGHT = 880, 496
 BATCH = pygame.Rect(16, 80, 288, 376)
@@ -24,7 +21,7 @@ MOST_TABLE_ROWS, MOST_TABLE_COLUMNS = 32, 72
 
 
 class StreamView:
-    def frame(self, env: "TaskStreamEnv") -> np.ndarray:
+    def frame(self, env: TaskStreamEnv) -> np.ndarray:
         episode, frame = env.episode, np.empty((HEIGHT, WIDTH, 3), dtype=np.uint8)
         surface = as_surface(frame)
         surface.fill(PAPER)

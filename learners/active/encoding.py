@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy import pandas as pd
 
 from gymloom.core.memory import require_memory
+lazy from gymloom.data.table.features import TableEncoder, table_encoder
+lazy from gymloom.data.table.kinds import TEXT
 
 Table = Any  # a float array, a CSR matrix, a DataFrame or a one-dimensional array of texts
 Matrix = Any  # a C-ordered float64 array, or a CSR matrix
@@ -38,9 +41,7 @@ def _from_cells(cells: np.ndarray) -> Table:
         raise ValueError("X has complex numbers; split them into real columns")
     try:
         return cells.astype(np.float64)
-    except (TypeError, ValueError):
-        import pandas as pd
-
+    except TypeError, ValueError:
         return pd.DataFrame(cells).rename(columns=str).infer_objects()
 
 
@@ -52,7 +53,7 @@ def dense(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def fit_encoder(table: Table) -> tuple["Numbers | Columns", Matrix]:
+def fit_encoder(table: Table) -> tuple[Numbers | Columns, Matrix]:
     """An encoder fitted on the pool, and the pool's matrix."""
     encoder = Columns() if _has_columns(table) else Numbers()
     return encoder, encoder.fit_encode(table)
@@ -94,9 +95,6 @@ class Columns:
     """Encodes a DataFrame's numbers, dates, categories and text, or a sequence of texts."""
 
     def fit_encode(self, table: Table) -> Matrix:
-        from gymloom.data.table.features import TableEncoder, table_encoder
-        from gymloom.data.table.kinds import TEXT
-
         self._encoder = TableEncoder({"text": TEXT}) if table.ndim == 1 else table_encoder(table)
         return _as_matrix(self._encoder.fit_transform(_as_frame(table)))
 
@@ -105,8 +103,6 @@ class Columns:
 
 
 def _as_frame(table: Table) -> Any:
-    import pandas as pd
-
     return pd.DataFrame({"text": table}) if table.ndim == 1 else table
 
 

@@ -36,7 +36,7 @@ class Pool:
         """The rows trained on, and those already chosen for the batch under way."""
         return np.concatenate([self.trained, self.pending]) if len(self.pending) else self.trained
 
-    def in_rounds(self, choose: Callable[["Pool", int], np.ndarray], n: int, size: int) -> np.ndarray:
+    def in_rounds(self, choose: Callable[[Pool, int], np.ndarray], n: int, size: int) -> np.ndarray:
         """Choose n rows, `size` at a time. Each round sees the earlier ones as pending."""
         start = len(self.pending)
         try:

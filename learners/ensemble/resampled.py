@@ -40,7 +40,9 @@ class Ensemble(Learner):
         """The fitted members, read-only. A classifier's predict positions in `classes_`."""
         check_is_fitted(self)
         if not self._estimators:
-            self._estimators[:] = map(self._as_estimator, self._members, self._seeds)
+            self._estimators[:] = map(
+                self._as_estimator, self._members, self._seeds, strict=False
+            )  # boosting may stop early
         return tuple(self._estimators)
 
     @property

@@ -43,7 +43,7 @@ class Committee(Learner):
         """The members by name; none if they are malformed, which `fit` reports."""
         try:
             return {name: member for name, member in self.estimators if isinstance(name, str)}
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return {}
 
     def _fit_members(self, X: Matrix, y: np.ndarray, sample_weight: Any) -> Self:

@@ -14,7 +14,7 @@ class Sharing(nn.Module):
     def __init__(self, body: nn.Module, n_inputs: Sequence[int], n_outputs: Sequence[int]) -> None:
         super().__init__()
         self.body = body
-        self.heads = nn.ModuleList(map(nn.Linear, n_inputs, n_outputs)).to(**placement(body))
+        self.heads = nn.ModuleList(map(nn.Linear, n_inputs, n_outputs, strict=True)).to(**placement(body))
 
     def task_features(self, X: Tensor, task: int) -> Tensor:
         raise NotImplementedError

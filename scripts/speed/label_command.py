@@ -55,9 +55,7 @@ def waits(path: Path, topics: np.ndarray) -> list[float]:
         ",".join(TOPICS),
     ]
     seconds, start = [], time.perf_counter()
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
-    ) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout:
             if row := re.match(r"Row (\d+)", line):
                 seconds.append(time.perf_counter() - start)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gymloom.benchmark.fingerprint import library_versions
 from gymloom.benchmark.plans import MAX_RUNS, Plan, find_missing, make_plans, try_out
@@ -22,9 +22,7 @@ from gymloom.core.extras import has_extra, install_hint
 from gymloom.core.files import StrPath
 from gymloom.core.progress import progress
 from gymloom.core.seeds import resolve_seed
-
-if TYPE_CHECKING:
-    from gymloom.benchmark.comparison import Comparison
+lazy from gymloom.benchmark.comparison import Comparison
 
 LARGEST_SEED = 2**32 - 1  # an agent may hand its seed to a library that takes no more
 CLUSTER_BATCH = 32
@@ -46,7 +44,7 @@ def compare(
     progress_bar: bool = False,
     report: bool = True,
     command: str | None = None,
-) -> "Comparison":
+) -> Comparison:
     """Train each agent on each environment with each seed, and score the greedy policies.
 
     `envs` and `agents` are each one, a list, or a dict by label. An environment is an id, a class, a factory, a
@@ -116,8 +114,6 @@ def compare(
                     show(n_done := n_done + len(runs))
             store.end_comparison(number)
 
-            from gymloom.benchmark.comparison import Comparison
-
             result = Comparison(store, number, reused=len(distinct) * len(seeds) - n_missing)
     if folder is not None and report:
         result.save(folder)
@@ -153,7 +149,7 @@ def _suited(plans: list[Plan], chosen: bool) -> tuple[list[Plan], list[str]]:
 
 def _run(
     plans: list[Plan], n_jobs: int, scheduler: str | None
-) -> Generator[tuple[Plan, list[int], list[Run]], None, None]:
+) -> Generator[tuple[Plan, list[int], list[Run]]]:
     """Compiled runs use this process's threads, which spares the workers' start; the rest go to workers."""
     here: list[tuple[Plan, list[int]]] = []
     away: list[tuple[Plan, list[int]]] = []

@@ -2,19 +2,20 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib import pyplot
+lazy from matplotlib.axes import Axes
 
 from gymloom.benchmark import statistics, verdict
 from gymloom.benchmark.runs import Run
 from gymloom.benchmark.store import FILE_NAME, Store, holds_store, open_store
 from gymloom.core.checks import count, one_of
 from gymloom.core.files import StrPath
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from gymloom.benchmark.report.figures import draw_curves
+lazy from gymloom.benchmark.report.writing import write_report
 
 AGGREGATES = {
     "IQM": statistics.iqm,
@@ -134,21 +135,17 @@ class Comparison:
             *(env["note"] for env in self.envs.values() if "note" in env),
         ]
 
-    def plot(self, env: str | None = None, *, against: str = "steps", ax: "Axes | None" = None) -> "Axes":
+    def plot(self, env: str | None = None, *, against: str = "steps", ax: Axes | None = None) -> Axes:
         """Draw one environment's learning curves, each a mean over seeds in its 95% interval.
 
         `env` is a label, and may be left out if there is only one. `against` is "steps" or "seconds". The curves
         go on the Matplotlib axes `ax`, or on a new pyplot figure, and the axes are returned.
         """
-        from gymloom.benchmark.report.figures import draw_curves
-
         env = one_of(
             "environment", next(iter(self.envs)) if env is None and len(self.envs) == 1 else env, self.envs
         )
         one_of("against", against, ["steps", "seconds"])
         if ax is None:
-            from matplotlib import pyplot
-
             ax = pyplot.figure(figsize=(4.6, 3.2), layout="constrained").add_subplot()
         lines = draw_curves(ax, self, env, against)
         ax.legend(lines.values(), lines.keys())
@@ -159,8 +156,6 @@ class Comparison:
 
         `export` adds each figure as a PDF in `figures/`, and the table as `table.tex` and `table.md`.
         """
-        from gymloom.benchmark.report.writing import write_report
-
         return write_report(self, Path(folder), export)
 
     @cached_property

@@ -36,7 +36,7 @@ def parse_value(text: str) -> Any:
             return ast.literal_eval(node)
         arguments = [ast.literal_eval(argument) for argument in node.args]
         keywords: Any = {keyword.arg: ast.literal_eval(keyword.value) for keyword in node.keywords}
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return text
     return SCHEDULES[ast.unparse(node.func).title()](*arguments, **keywords)
 

@@ -16,6 +16,7 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+lazy import joblib
 
 import gymloom
 from gymloom.benchmark.user_code import is_users, own_folders
@@ -32,7 +33,7 @@ def fingerprint(*things: Any) -> str | None:
     digest = _Digest()
     try:
         digest.add((_own_code(), library_versions(), things))
-    except (_Unknowable, RecursionError):
+    except _Unknowable, RecursionError:
         return None
     return digest.hash.hexdigest()
 
@@ -176,8 +177,6 @@ class _Digest:
             if library == "torch" and hasattr(thing, "detach"):
                 self.add(thing.detach().cpu().numpy())
             elif library in ("numpy", "pandas", "scipy"):
-                import joblib
-
                 self.add(joblib.hash(thing))
             else:
                 self.add([list(part) if isinstance(part, Iterator) else part for part in _reduced(thing)])

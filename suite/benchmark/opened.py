@@ -41,7 +41,7 @@ def _stamp(name: str) -> str:
     """Not a digest, since every run would then read the whole of a large dataset."""
     try:
         status = Path(name).stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "missing"
     return f"{status.st_size} {status.st_mtime_ns}" if stat.S_ISREG(status.st_mode) else "not a file"
 

@@ -13,6 +13,7 @@ from gymloom.benchmark.recipes import AgentRecipe, Env, EnvRecipe
 from gymloom.benchmark.scoring import Scorer
 from gymloom.benchmark.user_code import place_of
 from gymloom.envs.finite.trust import StepCounter
+lazy from gymloom.learners.continual.metrics import continual_metrics
 
 SECONDS_A_STEP = 1e-8  # a first guess, until a stretch has been timed
 WORTH_THREADS = 0.01  # seconds of work
@@ -72,8 +73,6 @@ def _mark(run: Run, scorer: Scorer, agent: Any, seed: int, steps: int, seconds: 
 
 def _add_metrics(details: dict[str, Any], n: int) -> None:
     """Over the n tasks that the run reached, if it was seen at the end of each."""
-    from gymloom.learners.continual.metrics import continual_metrics
-
     matrix, untrained = details.pop("accuracy_matrix"), details.pop("untrained", None)
     if len(matrix) == n:
         details["accuracy_matrix"] = matrix

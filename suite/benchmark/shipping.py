@@ -42,7 +42,7 @@ class Parcel:
     versions: dict[str, str]
 
     @staticmethod
-    def of(pairing: Pairing, far: bool = False) -> "Parcel":
+    def of(pairing: Pairing, far: bool = False) -> Parcel:
         """Modules that the worker couldn't import go by value and, if it is `far`, so do the files named."""
         env = replace(pairing.env, source=_resolved(pairing.env.source))
         if far:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import optuna
 
 from gymloom.agents.tabular.schedules import Visits
 from gymloom.benchmark.comparing import compare, read_seeds
@@ -160,8 +161,6 @@ def _search(
     seed: int,
     progress_bar: bool,
 ) -> pd.DataFrame:
-    import optuna
-
     sampler = partial(
         optuna.samplers.TPESampler, seed=seed % 2**32, n_startup_trials=min(10, 2 + n_trials // 4)
     )

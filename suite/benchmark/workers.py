@@ -12,13 +12,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+lazy from distributed import Client, KilledWorker, as_completed, get_worker
+lazy from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
 from gymloom.core.extras import require_extra
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 CONNECT_SECONDS = 10
 
 # Each call's place among the calls, and what it returned: None if it killed its worker.
-Answers = Generator[tuple[int, Any], None, None]
+type Answers = Generator[tuple[int, Any]]
 
 _idle: ContextVar[list[Any]] = ContextVar("idle workers")
 
@@ -45,8 +48,6 @@ def on_processes(
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Answers:
     """Within `workers_kept`. Each worker is a pool of its own, so a call that kills one takes no other with it."""
-    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-
     waiting, idle = deque(enumerate(calls)), _idle.get()
     busy: dict[Any, tuple[int, Any]] = {}
     try:
@@ -89,8 +90,6 @@ def _serve(parent: int) -> None:
 def on_cluster(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], address: str) -> Answers:
     """Dask hands a dead worker's call to another, and gives up on one that keeps killing them."""
     require_extra("cluster", "A scheduler")
-    from distributed import Client, KilledWorker, as_completed
-
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
@@ -113,8 +112,6 @@ def on_cluster(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], a
 
 def leave_if_cancelled() -> None:
     """Dask can't stop a call that has begun, so a long one on its workers must ask now and then."""
-    from distributed import get_worker
-
     worker = get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
     if task is None or task.state == "cancelled":

@@ -9,6 +9,7 @@ from gymnasium.error import Error as GymnasiumError
 
 from gymloom.cli import comparing, label, single, viewing
 from gymloom.core.text import one_line
+lazy from gymloom.benchmark.user_code import place_of
 
 # What a user's mistake raises. Anything else is a fault in a program, and keeps its traceback.
 MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, NotImplementedError, GymnasiumError)
@@ -33,8 +34,6 @@ def _show_warning(message: Warning | str, *_: Any) -> None:
 
 def _cause(error: Exception) -> str:
     """The error's message, and its place if that is in the user's own code."""
-    from gymloom.benchmark.user_code import place_of
-
     if isinstance(error, typer.TyperException):
         return error.format_message()
     if isinstance(error, OSError) and error.filename:

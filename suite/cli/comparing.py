@@ -12,6 +12,13 @@ from typer import Argument, Exit, Option
 from gymloom.cli.options import Arguments, assignments, whole_number, with_settings
 from gymloom.cli.printing import print_table
 from gymloom.core.text import one_line
+lazy from gymloom.benchmark import comparing, tuning
+lazy from gymloom.benchmark.comparison import load_comparison
+lazy from gymloom.benchmark.experiment import read_experiment, suite_names
+lazy from gymloom.benchmark.plans import MAX_RUNS
+lazy from gymloom.benchmark.recipes import env_recipe, usual_agents
+lazy from gymloom.benchmark.report.tables import readable
+lazy from gymloom.core.checks import count
 
 MAIN_JOB = ["gymloom/GridWorld-v0", "FrozenLake-v1"]
 
@@ -57,10 +64,6 @@ def compare(
     export: Export = False,
 ) -> None:
     """Compare agents over seeds, and write a report. Finished runs in DIR are reused."""
-    from gymloom.benchmark import comparing
-    from gymloom.benchmark.plans import MAX_RUNS
-    from gymloom.core.checks import count
-
     given = {"steps": steps, "seeds": seeds, "out": out, "horizon": horizon, "episodes": episodes}
     job = {"seeds": 5, "out": "runs/compare", **_job(envs, agents, settings, arguments, given)}
     if not isinstance(job["seeds"], list):
@@ -88,8 +91,6 @@ def report(
     export: Export = False,
 ) -> None:
     """Redraw a report from its stored runs."""
-    from gymloom.benchmark.comparison import load_comparison
-
     _show(load_comparison(folder, number), folder, export)
 
 
@@ -113,8 +114,6 @@ def tune(
     export: Export = False,
 ) -> None:
     """Search for good settings. The winners are scored on fresh seeds."""
-    from gymloom.benchmark import tuning
-
     given = {"steps": steps, "seeds": seeds, "out": out, "horizon": horizon, "episodes": episodes}
     job = {"out": "runs/tune", **_job(envs, agents, settings, arguments, given, ["q-learning"])}
     with _resumable(job["out"]):
@@ -160,9 +159,6 @@ def _job(
     default_agents: list[str] | None = None,
 ) -> dict[str, Any]:
     """The arguments for `compare`: an experiment's, if one is named, overridden by the options."""
-    from gymloom.benchmark.experiment import read_experiment, suite_names
-    from gymloom.benchmark.recipes import env_recipe, usual_agents
-
     names, values = envs or MAIN_JOB, assignments(arguments)
     if any(name.lower().endswith(".toml") or name in suite_names() for name in names):
         if len(names) > 1 or values:
@@ -187,8 +183,6 @@ def _job(
 
 
 def _show(result: Any, folder: Path, export: bool) -> None:
-    from gymloom.benchmark.report.tables import readable
-
     path, table, verdicts = result.save(folder, export=export), readable(result), result.verdicts()
     for env, rows in table.groupby("environment", sort=False):
         optimal = rows["optimal"].iloc[0]

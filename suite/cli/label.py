@@ -7,6 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+lazy from gymloom.core.seeds import resolve_seed
+lazy from gymloom.data.table.reader import Table
+lazy from gymloom.labeler.dialogue import ask_questions, say_finished
+lazy from gymloom.labeler.journal import Journal
+lazy from gymloom.labeler.output import output_path, write_output
+lazy from gymloom.labeler.screen import Screen, counted
+lazy from gymloom.labeler.sitting import Sitting
+lazy from gymloom.labeler.task import Task
+
 
 def label(
     file: Annotated[Path, Argument(help="A CSV, TSV or Excel file. It is never changed.")],
@@ -42,13 +51,6 @@ def label(
     encoding: Annotated[str | None, Option(help="By default, UTF-8.")] = None,
 ) -> None:
     """Label the rows of a table that teach a model most, and let it predict the rest."""
-    from gymloom.core.seeds import resolve_seed
-    from gymloom.data.table.reader import Table
-    from gymloom.labeler.journal import Journal
-    from gymloom.labeler.output import output_path, write_output
-    from gymloom.labeler.screen import Screen, counted
-    from gymloom.labeler.task import Task
-
     seed, screen = resolve_seed(seed, "--seed"), Screen()
     screen.wait(f"Reading {file}")
     table = Table(
@@ -74,9 +76,6 @@ def label(
         screen.introduce(task)
 
         # scikit-learn and the features take a moment, which the person spends reading the above.
-        from gymloom.labeler.dialogue import ask_questions, say_finished
-        from gymloom.labeler.sitting import Sitting
-
         sitting = Sitting(task, journal, names(classes), audit=asks, ask_skipped=ask_skipped, seed=seed)
         screen.mismatches(sitting, everything=status)
         if asks:

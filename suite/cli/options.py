@@ -4,6 +4,10 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+lazy from gymloom.benchmark.experiment import parse_value
+lazy from gymloom.benchmark.recipes import agent_recipe
+lazy from gymloom.core.checks import count, one_of
+
 EnvName = Annotated[
     str, Argument(metavar="ENV", help="A Gymnasium id, module:id, file.py:Class, or a layout file.")
 ]
@@ -21,8 +25,6 @@ Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes all chance.")]
 
 def whole_number(text: str | int) -> int:
     """Takes 1e6 and 1_000_000 too."""
-    from gymloom.core.checks import count
-
     try:
         return count("it", float(text))
     except ValueError:
@@ -30,8 +32,6 @@ def whole_number(text: str | int) -> int:
 
 
 def assignments(pairs: list[str] | None) -> dict[str, Any]:
-    from gymloom.benchmark.experiment import parse_value
-
     values = {}
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
@@ -43,9 +43,6 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
 
 def with_settings(agents: list[tuple[str, dict[str, Any]]], settings: dict[str, Any]) -> list[Any]:
     """Give each setting to the agent that it names, or else to each that has it."""
-    from gymloom.benchmark.recipes import agent_recipe
-    from gymloom.core.checks import one_of
-
     recipes = [agent_recipe(name) for name, _ in agents]
     for key, value in settings.items():
         owner, _, setting = key.rpartition(".")

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 from gymloom.core.text import one_line
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], n_left: int, title: str = "") -> None:
     """The first `n_left` columns are aligned left and the rest right. No cell is ever cut short."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, column in enumerate(columns):
         table.add_column(column, justify="left" if place < n_left else "right", overflow="fold")

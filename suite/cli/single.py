@@ -1,23 +1,35 @@
 """`gymloom list`, `train` and `solve`."""
 
+import inspect
+import sys
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+lazy from PIL import Image
 
 from gymloom.cli.options import AgentName, Arguments, EnvName, Seed, Settings, assignments, whole_number
 from gymloom.cli.printing import print_table
+lazy from gymloom.agents.planning import solve as planning
+lazy from gymloom.agents.registry import AGENTS
+lazy from gymloom.benchmark.experiment import suite_names
+lazy from gymloom.benchmark.recipes import agent_recipe, env_recipe
+lazy from gymloom.benchmark.references import optimal_policy
+lazy from gymloom.benchmark.runs import Pairing, Protocol
+lazy from gymloom.benchmark.scoring import Scorer
+lazy from gymloom.core.extras import has_extra, install_hint
+lazy from gymloom.core.files import atomic_write
+lazy from gymloom.envs.grid.board import board_of, has_board
+lazy from gymloom.envs.grid.layout import is_solvable
+lazy from gymloom.envs.grid.view import draw
+lazy from gymloom.registration import ENVIRONMENTS
 
 WIDEST_MAP_PRINTED = 40
 
 
 def list_names() -> None:
     """List the environments, agents and suites."""
-    from gymloom.agents.registry import AGENTS
-    from gymloom.benchmark.experiment import suite_names
-    from gymloom.core.extras import has_extra, install_hint
-    from gymloom.registration import ENVIRONMENTS
-
     print_table(["environment", ""], [(entry.id, entry.summary) for entry in ENVIRONMENTS], 2)
     print_table(
         ["agent", "family", ""], [(name, entry.family, entry.summary) for name, entry in AGENTS.items()], 3
@@ -38,14 +50,6 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train one agent, score its greedy policy, and save it."""
-    import inspect
-    import sys
-    import time
-
-    from gymloom.benchmark.recipes import agent_recipe, env_recipe
-    from gymloom.benchmark.references import optimal_policy
-    from gymloom.benchmark.runs import Pairing, Protocol
-
     if out is not None and out.exists() and not (force and out.suffix == ".npz"):
         raise FileExistsError(f"{out} exists; choose another name, or replace a saved agent with --force")
     recipes = env_recipe((env, assignments(arguments))), agent_recipe((agent, assignments(settings)))
@@ -88,11 +92,6 @@ def solve(
     arguments: Arguments = None,
 ) -> None:
     """Find the optimal values and policy exactly."""
-    from gymloom.agents.planning import solve as planning
-    from gymloom.benchmark.recipes import env_recipe
-    from gymloom.benchmark.scoring import Scorer
-    from gymloom.core.files import atomic_write
-
     if image is not None and image.suffix.lower() != ".png":
         raise ValueError(f"--image writes a PNG, so its name must end in .png, not {image.name}")
     made = env_recipe((env, assignments(arguments))).make()
@@ -107,19 +106,12 @@ def solve(
         print(f"That policy's undiscounted return within {scorer.horizon:,} steps: {score:z.5f} ({how})")
     _print_map(made, policy)
     if image is not None:
-        from PIL import Image
-
-        from gymloom.envs.grid.view import draw
-
         picture = Image.fromarray(draw(made, best.values, policy))
         with atomic_write(image) as file:
             picture.save(file, "png")
 
 
 def _print_map(env: Any, policy: Any) -> None:
-    from gymloom.envs.grid.board import board_of, has_board
-    from gymloom.envs.grid.layout import is_solvable
-
     board = board_of(env) if has_board(env) else None
     if board is None or board.headings is None:
         return

@@ -9,6 +9,16 @@ from typing import Annotated, Any
 from typer import Option
 
 from gymloom.cli.options import Arguments, EnvName, Seed, Settings, assignments, whole_number, with_settings
+lazy from gymloom.agents.registry import load_agent
+lazy from gymloom.agents.saved import describe_env, reading
+lazy from gymloom.benchmark.recipes import agent_recipe, env_recipe
+lazy from gymloom.core.archive import read_archive
+lazy from gymloom.envs.window import Window, pygame
+lazy from gymloom.viewer import playing
+lazy from gymloom.viewer.outlets import Live, Reel
+lazy from gymloom.viewer.panels import side_by_side
+lazy from gymloom.viewer.scene import Scene
+lazy from gymloom.viewer.watching import watch_learning, watch_policy
 
 FOR_EVER = 2**60
 
@@ -39,12 +49,6 @@ def watch(
     seed: Seed = 0,
 ) -> None:
     """Watch agents learn, or a saved agent act."""
-    from gymloom.benchmark.recipes import agent_recipe
-    from gymloom.viewer.outlets import Live, Reel
-    from gymloom.viewer.panels import side_by_side
-    from gymloom.viewer.scene import Scene
-    from gymloom.viewer.watching import watch_learning, watch_policy
-
     if gif is not None and gif.suffix.lower() != ".gif":
         raise ValueError(f"--gif needs a name that ends in .gif, not {gif.name}")
     staging: dict[str, Any] = {
@@ -82,18 +86,12 @@ def watch(
 
 def play(env: EnvName, arguments: Arguments = None, seed: Seed = 0) -> None:
     """Play an environment with the arrow keys."""
-    from gymloom.envs.window import Window
-    from gymloom.viewer import playing
-    from gymloom.viewer.scene import Scene
-
     scene = Scene(_drawable(env, arguments, False))
     _require_screen("play needs one")
     playing.play(scene, Window(f"gymloom: {env}"), seed)
 
 
 def _drawable(name: str, arguments: list[str] | None, for_tables: bool) -> Any:
-    from gymloom.benchmark.recipes import env_recipe
-
     recipe = env_recipe((name, assignments(arguments)))
     if "rgb_array" not in recipe.make(for_tables).metadata.get("render_modes", []):
         raise ValueError(f"{name} can't be drawn: it has no rgb_array render mode")
@@ -101,10 +99,6 @@ def _drawable(name: str, arguments: list[str] | None, for_tables: bool) -> Any:
 
 
 def _load(model: Path, name: str, arguments: list[str] | None) -> tuple[Any, Any]:
-    from gymloom.agents.registry import load_agent
-    from gymloom.agents.saved import describe_env, reading
-    from gymloom.core.archive import read_archive
-
     header = read_archive(model)[0]
     env = _drawable(name, arguments, "rule" in header)
     agent, here = load_agent(model, env), describe_env(env)
@@ -124,8 +118,6 @@ def _load(model: Path, name: str, arguments: list[str] | None) -> tuple[Any, Any
 
 def _require_screen(remedy: str) -> None:
     """Without a screen SDL quietly opens a window that nobody can see or close."""
-    from gymloom.envs.window import pygame
-
     try:
         pygame.display.init()
         unseen = pygame.display.get_driver() in ("offscreen", "dummy") and "SDL_VIDEODRIVER" not in os.environ

@@ -178,7 +178,7 @@ def _line(record: dict[str, Any]) -> bytes:
 def _parse(line: bytes) -> dict[str, Any]:
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return record if isinstance(record, dict) else {}
 

@@ -6,6 +6,8 @@ import select
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+lazy import termios
+lazy import tty
 
 from rich.cells import cell_len
 
@@ -83,9 +85,6 @@ def keyboard() -> Iterator[Lines]:
     if sys.platform == "win32" or not (sys.stdin.isatty() and sys.stdout.isatty()):
         yield Lines()
         return
-    import termios
-    import tty
-
     settings = termios.tcgetattr(sys.stdin)
     tty.setcbreak(sys.stdin)
     try:

@@ -1,13 +1,10 @@
 """Everything that the labeler prints. A user's text is only ever printed through `plain`."""
 
-from __future__ import annotations
-
 import difflib
 import io
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -19,9 +16,7 @@ from gymloom.data.table.kinds import CATEGORY, IDENTIFIER, TEXT
 from gymloom.labeler.classes import Classes
 from gymloom.labeler.journal import Answer
 from gymloom.labeler.task import Task
-
-if TYPE_CHECKING:
-    from gymloom.labeler.sitting import Sitting, Status
+lazy from gymloom.labeler.sitting import Sitting, Status
 
 MOST_LISTED = 10
 FEWEST_AUDITS_SHOWN = 4

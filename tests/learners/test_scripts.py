@@ -21,7 +21,7 @@ def test_the_gallery_draws_the_pictures_that_the_docs_show(tmp_path, monkeypatch
     monkeypatch.setattr(sys, "argv", ["learners_gallery.py", str(tmp_path)])
     runpy.run_path(str(SCRIPTS / "learners_gallery.py"), run_name="__main__")
     page, pictures = (
-        (SCRIPTS.parent / "docs" / "learners.md").read_text(encoding="utf-8"),
+        (SCRIPTS.parent / "docs" / "learners.md").read_text(),
         list(tmp_path.iterdir()),
     )
     assert len(pictures) == page.count("](images/") > 0

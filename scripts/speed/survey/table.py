@@ -44,7 +44,7 @@ class Case(NamedTuple):
 def best_seconds(*jobs: Job) -> list[float]:
     first = race(*jobs, tries=1)
     tries = min(20, round(SECONDS_A_FIGURE / sum(first)) + (sum(first) < 3))
-    return list(map(min, first, race(*jobs, tries=tries)))
+    return list(map(min, first, race(*jobs, tries=tries), strict=True))
 
 
 def side_by_side(ours: Job, peer: Job) -> tuple[float, str]:

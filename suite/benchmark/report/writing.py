@@ -22,6 +22,7 @@ from gymloom.benchmark.statistics import probability_of_improvement
 from gymloom.benchmark.verdict import OVERALL
 from gymloom.core.files import atomic_write
 from gymloom.envs.grid.board import Board
+lazy from gymloom.envs.grid.view import BoardView
 
 POLICY_PIXELS = 240
 
@@ -43,7 +44,7 @@ def write_report(result: Comparison, folder: Path, export: bool) -> Path:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         overview = _overview(result, embed)
         envs = [_environment(result, env, number, embed) for number, env in enumerate(result.envs, 1)]
-    source = (resources.files(__package__) / "report.html").read_text(encoding="utf-8")
+    source = (resources.files(__package__) / "report.html").read_text()
     page = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
     verdicts, failures = result.verdicts(), result.scores.dropna(subset="error")
     html = page.render(
@@ -138,8 +139,6 @@ def _policy_pictures(result: Comparison, env: str, agents: list[str]) -> dict[st
     """The optimal policy, and that of each agent's median run."""
     if "board" not in result.envs[env]:
         return {}
-    from gymloom.envs.grid.view import BoardView
-
     cells, headings, wind = result.envs[env]["board"]
     view = BoardView(Board(np.array(cells, np.uint8), headings, wind), 2 * POLICY_PIXELS)
     policies = {"optimal policy": result.envs[env]["policy"]}

@@ -221,7 +221,6 @@ name = "Q-Learning"
 settings = { learning_rate = "Visits(5)" }
 grid = { epsilon = [0.1, 0.3], gamma = [0.9, 1.0] }
 """,
-        encoding="utf-8",
     )
     result = compare(**read_experiment(tmp_path / "e.toml"))
     assert (list(result.envs), len(result.agents), len(result.scores)) == (["map.txt", "dry"], 4, 16)

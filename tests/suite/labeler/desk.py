@@ -47,7 +47,7 @@ def tickets(n=60, labelled=0):
 
 
 def save(rows, header=HEADER, path="t.csv", **dialect):
-    with Path(path).open("w", newline="", encoding="utf-8") as file:
+    with Path(path).open("w", newline="") as file:
         csv.writer(file, **dialect).writerows([header, *rows])
 
 

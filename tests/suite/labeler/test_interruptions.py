@@ -47,9 +47,7 @@ def test_memory_grows_no_faster_than_the_rows():
 @pytest.mark.parametrize("confirmed", [1, 17])
 def test_kill_9_loses_no_confirmed_answer_and_frees_the_lock(confirmed):
     save(tickets(200))
-    with subprocess.Popen(
-        COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
-    ) as process:
+    with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         process.stdin.write("1\n2\n" * 50)
         process.stdin.flush()
         output = ""

@@ -63,5 +63,5 @@ def test_keys_at_a_terminal():
         assert "'退款' is a new class" in press("退款x\x7f\r")
         assert "Saved: 退款" in press("y")
         assert "Wrote" in press("\x04")
-    records = map(json.loads, ANSWERS.read_text(encoding="utf-8").splitlines())
+    records = map(json.loads, ANSWERS.read_text().splitlines())
     assert [record["label"] for record in records if "label" in record] == ["Billing", "Login", None, "退款"]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from .desk import app, asked
 
-PAGE = (Path(__file__).parents[3] / "docs/tutorials/tickets.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/tutorials/tickets.md").read_text()
 FIRST_ROW = 4
 
 
