@@ -40,9 +40,8 @@ class Ensemble(Learner):
         """The fitted members, read-only. A classifier's predict positions in `classes_`."""
         check_is_fitted(self)
         if not self._estimators:
-            self._estimators[:] = map(
-                self._as_estimator, self._members, self._seeds, strict=False
-            )  # boosting may stop early
+            # Boosting may stop early, and leave seeds over.
+            self._estimators[:] = map(self._as_estimator, self._members, self._seeds, strict=False)
         return tuple(self._estimators)
 
     @property
