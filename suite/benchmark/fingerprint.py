@@ -6,7 +6,7 @@ import inspect
 import os
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from importlib import metadata
@@ -72,6 +72,8 @@ class _Digest:
         self.files: dict[Any, bytes] = {}
 
     def add(self, thing: Any) -> None:
+        if isinstance(thing, types.LazyImportType):
+            thing = _loaded(thing.resolve)
         self.hash.update(f"|{type(thing).__name__}:".encode())
         if isinstance(thing, str | os.PathLike):
             self.hash.update(ascii(os.fspath(thing)).encode())
@@ -97,7 +99,7 @@ class _Digest:
             self.add(sorted(thing.items(), key=lambda item: repr(item[0])))
         elif isinstance(thing, EnvSpec):
             points = [thing.entry_point, *(wrapper.entry_point for wrapper in thing.additional_wrappers)]
-            self.add([vars(thing), [_imported(point) for point in points if isinstance(point, str)]])
+            self.add([vars(thing), [_loaded(resolve_name, p) for p in points if isinstance(p, str)]])
         elif isinstance(thing, gym.Space):  # one that a class shares is seeded by each run
             self.add((type(thing), {**vars(thing), "_np_random": None}))
         elif isinstance(thing, partial):
@@ -165,7 +167,7 @@ class _Digest:
             # The loaded code too: the file may have been edited since it was imported.
             self._source(thing.__globals__)
             used = {name: thing.__globals__.get(name) for name in _names(thing.__code__, "LOAD_GLOBAL")}
-            imported = [_imported(name) for name in _names(thing.__code__, "IMPORT_NAME")]
+            imported = [_loaded(resolve_name, name) for name in _names(thing.__code__, "IMPORT_NAME")]
             self.add((thing.__code__, thing.__defaults__, thing.__kwdefaults__, used, imported))
         else:
             self._source(getattr(sys.modules.get(module_name), "__dict__", {}))
@@ -198,9 +200,9 @@ def _names(code: types.CodeType, operation: str) -> list[str]:
     ]
 
 
-def _imported(name: str) -> Any:
-    """An entry point, or a module that a function imports only when it runs."""
+def _loaded(load: Callable[..., Any], *name: str) -> Any:
+    """An entry point, or something that is imported only when it is needed."""
     try:
-        return resolve_name(name)
+        return load(*name)
     except Exception as error:  # a module may raise anything as it loads
         raise _Unknowable from error

@@ -1,5 +1,6 @@
 """Sending a pairing to a worker: one on this machine, or one far away that has gymloom but none of its files."""
 
+import io
 import os
 import sys
 import tempfile
@@ -8,10 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.machinery import PathFinder
+from operator import getitem
 from pathlib import Path
 from pickle import PicklingError
 from pkgutil import resolve_name
-from types import ModuleType
+from types import LazyImportType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -47,18 +49,20 @@ class Parcel:
         env = replace(pairing.env, source=_resolved(pairing.env.source))
         if far:
             env = replace(env, arguments=_swap(env.arguments, _packed))
-        specs = []
-        with _by_value([module for module in _users_modules() if far or not _is_importable(module)]):
+        specs, modules = [], _users_modules()
+        with _by_value([module for module in modules if far or not _is_importable(module)]):
             try:
-                payload = cloudpickle.dumps(replace(pairing, env=env))
-            except (PicklingError, TypeError) as error:
+                payload = _pickled(replace(pairing, env=env))
+            except (PicklingError, TypeError, ImportError) as error:
                 what = f"{pairing.agent.label} on {pairing.env.label}"
                 raise ValueError(
                     f"{what} can't be sent to a worker ({error}); run it with n_jobs=1"
                 ) from error
             for spec in [] if pairing.is_built_in else list(gym.registry.values()):
                 with suppress(Exception):  # most are not wanted, and mustn't stop the comparison
-                    specs.append(cloudpickle.dumps(_resolved(spec)))
+                    specs.append(_pickled(_resolved(spec)))
+        if _users_modules() != modules:  # a lazy import loaded another, which may have to go by value too
+            return Parcel.of(pairing, far)
         return Parcel(payload, specs, library_versions())
 
     def unpack(self) -> Pairing:
@@ -105,6 +109,19 @@ def run_on_cluster(parcel: Parcel, seeds: list[int], batched: bool) -> list[Run]
         for name in [name for name in files if name.startswith(folder)]:
             del files[name]  # the fingerprint has its original
     return runs
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        """A user's `lazy import` that hasn't run yet goes as what it stands for."""
+        if isinstance(thing, LazyImportType):
+            return getitem, ([thing.resolve()], 0)
+        return super().reducer_override(thing)
+
+
+def _pickled(thing: Any) -> bytes:
+    _Pickler(buffer := io.BytesIO()).dump(thing)
+    return buffer.getvalue()
 
 
 def _resolved(source: Any) -> Any:

@@ -185,3 +185,26 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_scores(tmp_path, slow_job
         assert client.wait(120) == 0
     assert load_comparison(tmp_path / "out").scores["score"].tolist() == unbroken(8)
     assert sorted(seed for seed, _ in started(tmp_path) if seed in finished) == finished
+
+
+LAZY_AGENT = """
+lazy import lazy_helper
+
+class Mine:
+    def __init__(self, env, seed): pass
+    def learn(self, steps): pass
+    def predict(self, observation, deterministic=True): return lazy_helper.ACTION
+"""
+
+
+def test_a_lazy_import_reaches_the_workers_and_an_edit_behind_it_redoes_the_runs(tmp_path):
+    (tmp_path / "mine.py").write_text(LAZY_AGENT)
+    (tmp_path / "map.txt").write_text("S.G")
+    call = "compare('map.txt', 'mine.py:Mine', steps=1, seeds=2, horizon=5, n_jobs=2, out='out', report=False)"
+    program = f"from gymloom.benchmark import compare; r = {call}; print(r.reused, r.scores['score'][0] > 0)"
+
+    def run(action):
+        (tmp_path / "lazy_helper.py").write_text(f"ACTION = {action}")
+        return subprocess.check_output([sys.executable, "-B", "-c", program], cwd=tmp_path, text=True).strip()
+
+    assert [run(1), run(1), run(3)] == ["0 True", "2 True", "0 False"]
