@@ -85,9 +85,7 @@ def set_up(extras: str) -> None:
         if sys.platform == "linux":
             cpu_build = pip_install(CPU_TORCH, "--extra-index-url", CPU_INDEX, "--retries", "0")
             if subprocess.call(cpu_build, stderr=subprocess.DEVNULL):
-                print(
-                    "PyTorch's CPU build is out of reach, so its CUDA build comes instead (3 GB).", flush=True
-                )
+                print("PyTorch's CPU build is out of reach; taking the CUDA build (3 GB).", flush=True)
         run(*pip_install(*BUILD_TOOLS))
         run(*pip_install("--no-build-isolation", "--editable", f".[{extras}]"))
     elif not is_done(*built) or not sources("*.so", "*.pyd"):
@@ -105,7 +103,8 @@ def check_types() -> None:
         shutil.copytree(
             ROOT / folder, tree / place, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
         )
-    run(PYTHON, "-m", "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "gymloom", folder=tree)
+    options = "--config-file", ROOT / "pyproject.toml", "--num-workers", "auto"
+    run(PYTHON, "-m", "mypy", *options, "-p", "gymloom", folder=tree)
 
 
 def build_apart(name: str, **switches: str) -> str:

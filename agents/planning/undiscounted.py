@@ -47,7 +47,8 @@ class Reduction:
         """The merged model, and the choice that each of its own came from, or -1 for staying."""
         region, kept = self.region, np.delete(np.arange(len(choices.rewards), dtype=np.int32), self.free)
         stays = np.flatnonzero(np.bincount(region[self.moves.owners]))
-        owners = np.concatenate([region[choices.owners[kept]], stays])
+        movers: np.ndarray = region[choices.owners[kept]]
+        owners = np.concatenate([movers, stays])
         order = np.argsort(owners, kind="stable")
         rows = choices.matrix[kept]
         indptr = np.pad(rows.indptr, (0, len(stays)), "edge")
@@ -73,7 +74,8 @@ class Reduction:
         policy, takers = self.first[:-1].copy(), np.searchsorted(self.first, taken, side="right") - 1
         if len(self.free):
             inside = np.flatnonzero(np.diff(self.moves.first))
-            policy[inside] = self.free[self.moves.heading_for(takers)[inside]]
+            headings = self.moves.heading_for(takers)[inside]
+            policy[inside] = self.free[headings]
         policy[takers] = taken
         return policy
 

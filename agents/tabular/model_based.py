@@ -47,9 +47,9 @@ class _ModelBased(TabularAgent):
         untried = np.flatnonzero(tables["pairs"]["first_seen"] == 0)
         pairs = np.concatenate([seen["pair"], untried])
         order = np.argsort(pairs, kind="stable")
-        chances = np.concatenate(
-            [seen["count"] / tables["pairs"]["count"][seen["pair"]], np.ones(len(untried))]
-        )
+        tries = tables["pairs"]["count"][seen["pair"]]
+        shares = seen["count"] / tries
+        chances = np.concatenate([shares, np.ones(len(untried))])
         coded = np.concatenate([seen["next_state"], ~(untried // self.n_actions)])[order]
         return FiniteMDP(
             np.bincount(pairs).reshape(self.n_states, self.n_actions),

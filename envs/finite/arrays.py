@@ -53,7 +53,7 @@ def _by_pair(arrays: Any, name: str) -> sparse.csr_array:
             raise ValueError(f"{name} must hold one (S, S) matrix an action, not {[m.shape for m in arrays]}")
         by_action = sparse.vstack([sparse.csr_array(item, dtype=np.float64) for item in arrays], format="csr")
         return by_action[np.arange(n_states * n_actions).reshape(n_actions, n_states).T.ravel()]
-    dense = np.empty(0) if sparse.issparse(arrays) else np.asarray(arrays, np.float64)
+    dense: np.ndarray = np.empty(0) if sparse.issparse(arrays) else np.asarray(arrays, np.float64)
     if dense.ndim != 3 or dense.shape[0] != dense.shape[2] or dense.size == 0:
         raise ValueError(
             f"{name} must have the shape (S, A, S), or be a list of one sparse (S, S) matrix an action; "

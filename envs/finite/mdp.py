@@ -62,8 +62,10 @@ class FiniteMDP:
         n_states, n_actions = n_outcomes.shape
         offsets = np.zeros(n_outcomes.size + 1, np.int64)
         np.cumsum(n_outcomes, out=offsets[1:])
-        take = np.array if copy else np.asarray
-        columns = [take(column) for column in (probabilities, next_states, rewards, terminated)]
+        columns = [
+            np.array(column, copy=copy or None)
+            for column in (probabilities, next_states, rewards, terminated)
+        ]
         totals = _check_outcomes(n_outcomes, offsets, *columns)
         if np.abs(totals - 1).max() > 1e-15:
             columns[0] = columns[0] / np.repeat(totals, n_outcomes.ravel())

@@ -66,7 +66,7 @@ def _landing(cells: np.ndarray, wind: Sequence[int] | None) -> np.ndarray:
     if wind is None:
         return moves
     landing, strength = moves, np.tile(wind, len(cells))[:, None]
-    for gust in range(min(np.abs(wind).max(), len(cells))):
+    for gust in range(min(int(np.abs(wind).max()), len(cells))):
         landing = np.where(strength > gust, moves[landing, UP], landing)
         landing = np.where(strength < -gust, moves[landing, DOWN], landing)
     return landing

@@ -120,7 +120,7 @@ class VotingClassifier(ClassifierMixin, Committee):
         """The mean of the members' probabilities, or with hard voting each class's share of the votes."""
         check_is_fitted(self)
         members = zip(self.estimators_, self.member_weights_, strict=True)
-        total = sum(
+        total: Any = sum(
             w * class_shares(member, X, self.classes_, soft=self.voting == "soft") for member, w in members
         )
         return total / self.member_weights_.sum()

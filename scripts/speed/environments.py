@@ -4,12 +4,14 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import MAPS, generate_random_map
 from timing import Row, duration, race, rate
+lazy import envpool
 
 import gymloom  # noqa: F401
 
@@ -57,10 +59,10 @@ def rows() -> Iterator[Row]:
 
     actions = rng.integers(4, size=(200, 1024))
     peers = {"Gymnasium": (gym.make_vec(**THEIRS, num_envs=1024), 400)}
-    if sys.platform == "linux":
-        import envpool
-
+    if find_spec("envpool"):
         peers["EnvPool"] = envpool.make_gymnasium("FrozenLake8x8-v1", num_envs=1024, num_threads=1), 20
+    else:
+        yield Row("1,024 copies through `gym.make_vec`", "not timed", "EnvPool: `pip install envpool`")
     for name, (envs, target) in peers.items():
         ours, theirs = race(
             *(partial(walk_all, side, actions) for side in (gym.make_vec(**OURS, num_envs=1024), envs))

@@ -200,7 +200,9 @@ class Mine:
 def test_a_lazy_import_reaches_the_workers_and_an_edit_behind_it_redoes_the_runs(tmp_path):
     (tmp_path / "mine.py").write_text(LAZY_AGENT)
     (tmp_path / "map.txt").write_text("S.G")
-    call = "compare('map.txt', 'mine.py:Mine', steps=1, seeds=2, horizon=5, n_jobs=2, out='out', report=False)"
+    call = (
+        "compare('map.txt', 'mine.py:Mine', steps=1, seeds=2, horizon=5, n_jobs=2, out='out', report=False)"
+    )
     program = f"from gymloom.benchmark import compare; r = {call}; print(r.reused, r.scores['score'][0] > 0)"
 
     def run(action):
