@@ -156,7 +156,7 @@ def _optimum(
     reduction = Reduction(model()) if gamma == 1 else None
     if reduction and not reduction.bounded.any():
         raise UnboundedError("episodes may never end")
-    lift: Callable[[np.ndarray], np.ndarray] = reduction.values if reduction else np.asarray
+    lift = reduction.values if reduction else lambda values: values
     record = None if steps is None else lambda values: steps.append(lift(values))
     choices = reduction.reduced if reduction else model()
     iteration, bound = converge(choices, gamma, tolerance, method, record)
