@@ -15,6 +15,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+# A shell's background job inherits SIGINT as ignored, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 linux_only = pytest.mark.skipif(not psutil.LINUX, reason="needs Linux's limits and signals")
 
 
