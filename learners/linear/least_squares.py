@@ -49,13 +49,20 @@ class LinearRegression(Regressor):
 
 
 def _solve_dense(X: np.ndarray, mean: np.ndarray, roots: np.ndarray, y: np.ndarray) -> np.ndarray:
-    centred = np.subtract(X, mean, order="F")
+    system = np.empty((len(X), X.shape[1] + 1), order="F")
+    centred, system[:, -1] = system[:, :-1], y
+    np.subtract(X.T, mean[:, None], out=centred.T)
     if roots.min() < 1:
         centred *= roots[:, None]
     # Centring leaves a constant column as rounding errors, to which least squares would give a huge slope.
     sizes = np.maximum(centred.max(axis=0), -centred.min(axis=0))
     constant = sizes <= 1e-13 * np.abs(mean)
     centred[:, constant], sizes[constant] = 0, 1
+    if len(X) > 2 * (width := system.shape[1]):
+        # The triangle of a QR has the same solutions, and LAPACK's blocked QR beats the one inside lstsq.
+        factors = linalg.lapack.dgeqrt(min(width // 4 + 1, 64), system, overwrite_a=True)[0]
+        triangle = np.triu(factors[:width])
+        centred, y = triangle[:, :-1], triangle[:, -1]
     cutoff = max(X.shape) * np.finfo(np.float64).eps
     coef, _, rank, _ = linalg.lstsq(centred, y, cond=cutoff, check_finite=False)
     if rank < min(len(X) - 1, np.count_nonzero(~constant)):
