@@ -34,9 +34,10 @@ def test_sparse_data_in_tiny_units_gives_the_same_slopes():
     np.testing.assert_allclose(tiny.coef_, LinearRegression().fit(X, y).coef_, rtol=1e-6)
 
 
-def test_copies_share_a_slope_and_a_constant_gets_none():
-    x = np.arange(7.0)
-    model = LinearRegression().fit(np.c_[x, x, np.full(7, 1e9 / 3)], 2 * x + np.cos(x) * 1e-9)
+@pytest.mark.parametrize("n_rows", [7, 7000])
+def test_copies_share_a_slope_and_a_constant_gets_none(n_rows):
+    x = np.arange(float(n_rows))
+    model = LinearRegression().fit(np.c_[x, x, np.full(n_rows, 1e9 / 3)], 2 * x + np.cos(x) * 1e-9)
     assert model.coef_ == pytest.approx([1, 1, 0], abs=1e-6)
 
 
